@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -15,15 +16,31 @@ from fanout.records import tokens
 from fanout.records.messages import Failure, Fault, Reply, Request
 
 _TURNS = {"chat": turns.from_chat, "responses": turns.from_responses}
+_ID_HEADERS = ("x-request-id", "request-id", "apim-request-id", "mistral-correlation-id")
+_ID = re.compile(r"\w[\w.:=/-]{0,199}", re.ASCII)
 _SMALLEST_CUT = 1_000
 _RUN = re.compile(r"(.)\1{3,}", re.DOTALL)
 
 
 def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Failure:
-    accepted = exchange.status < 300
     body, first_token = parse(exchange.answer), None
-    if body is None and accepted and endpoint.model.stream:
+    if body is None and exchange.status < 300 and endpoint.model.stream:
         body, first_token = streams.assemble(endpoint.api, exchange.chunks)
+    got = _judge(endpoint, request, exchange, body)
+    request_id = _request_id(endpoint, exchange, body)
+    if isinstance(got, Reply):
+        return replace(got, first_token=first_token, request_id=request_id)
+    return replace(got, status=exchange.status, request_id=request_id)
+
+
+def identified(endpoint: Endpoint, exchange: Exchange, failure: Failure) -> Failure:
+    """The failure of an answer that did not arrive whole, with what its head said."""
+    request_id = _request_id(endpoint, exchange, None)
+    return replace(failure, status=exchange.status or None, request_id=request_id)
+
+
+def _judge(endpoint: Endpoint, request: Request, exchange: Exchange, body: Any) -> Reply | Failure:
+    accepted = exchange.status < 300
     reported = body.get("usage") if isinstance(body, dict) else None
     usage = bills.usage(reported)
 
@@ -33,7 +50,7 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
     if error := _error(body):
         return faults.from_reply(endpoint, exchange, error, usage)
     try:
-        message, ending, note = _TURNS[endpoint.api](body, len(request.messages))
+        message, ending, note, removed = _TURNS[endpoint.api](body, len(request.messages))
     except ValidationError:
         said = f"{endpoint.name} at {endpoint.base_url} answered with something that is no reply"
         return Failure(Fault.TRANSIENT, said, maybe_billed=usage is None, usage=usage)
@@ -50,7 +67,18 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
     # A cost of zero is worth no more than the counts beside it.
     cost = cost if usage or cost else None
     note = note and faults.redact(endpoint, note)
-    return Reply(message, ending, usage, cost, note, first_token)
+    return Reply(message, ending, usage, cost, note, removed=removed)
+
+
+def _request_id(endpoint: Endpoint, exchange: Exchange, body: object) -> str | None:
+    """What the provider's support asks for; failing that, the reply's own id."""
+    named = [exchange.headers.get(name) for name in _ID_HEADERS]
+    if isinstance(body, dict):
+        named += [body.get("request_id"), body.get("id")]
+    for name in named:
+        if isinstance(name, str) and _ID.fullmatch(name) and name != endpoint.key:
+            return name
+    return None
 
 
 def _error(body: dict[str, Any]) -> object:

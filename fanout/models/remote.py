@@ -40,11 +40,12 @@ class Remote:
                 await connection.post(exchange)
         # Transports, codecs and the hooks on a user's client share no root of exceptions.
         except Exception as error:
-            return faults.from_exception(endpoint, exchange, error)
+            failure = faults.from_exception(endpoint, exchange, error)
+            return reader.identified(endpoint, exchange, failure)
         finally:
             self._idle.append(connection)
         if deadline.cancelled_caught:
-            return faults.from_deadline(endpoint, exchange)
+            return reader.identified(endpoint, exchange, faults.from_deadline(endpoint, exchange))
         return reader.read(endpoint, request, exchange)
 
     async def aclose(self) -> None:

@@ -37,24 +37,36 @@ def _events(chunks: list[tuple[float, bytes]]) -> Iterator[tuple[float, Json]]:
 def _chat(events: Events) -> tuple[Json, float | None]:
     body: Json = {}
     message: Json = {}
-    calls: dict[object, Json] = {}
+    calls: list[Json] = []
+    latest: dict[object, Json] = {}
     first = reason = None
     for seconds, event in events:
-        body |= {name: event[name] for name in ("usage", "error") if event.get(name)}
+        body |= {name: event[name] for name in ("id", "usage", "error") if event.get(name)}
         for choice in event.get("choices") or ():
             reason = choice.get("finish_reason") or reason
             delta = choice.get("delta") or {}
             if first is None and any(delta.get(name) for name in (*_PIECES, "tool_calls")):
                 first = seconds
             for call in delta.pop("tool_calls", None) or ():
-                # Gemini sends each call whole, with no index.
-                _extend(calls.setdefault(call.pop("index", len(calls)), {}), call)
+                index = call.pop("index", None)
+                if index is None or _begins_another(latest.get(index), call):
+                    calls.append({})
+                    latest[index] = calls[-1]
+                _extend(latest[index], call)
             _extend(message, delta)
     if reason is None:
         # Counts seen before the end are running totals, and not the bill.
         return {"error": body.get("error", _BROKEN)}, first
-    message["tool_calls"] = list(calls.values())
+    message["tool_calls"] = calls
     return body | {"choices": [{"message": message, "finish_reason": reason}]}, first
+
+
+def _begins_another(call: Json | None, piece: Json) -> bool:
+    """Some servers send each call whole, and give them all the same index."""
+    if call is None:
+        return True
+    named = (piece.get("function") or {}).get("name")
+    return bool(named and piece.get("id") and call.get("id") not in (None, "", piece["id"]))
 
 
 def _extend(whole: Json, piece: Json) -> None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
-import re
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from fanout.models import thoughts
 from fanout.records.messages import Ending, Message, ToolCall
 
 _ENDINGS = {
@@ -16,26 +16,24 @@ _ENDINGS = {
     **dict.fromkeys(("length", "max_output_tokens", "max_tokens", "model_length"), Ending.LENGTH),
     **dict.fromkeys(("content_filter", "refusal"), Ending.REFUSED),
 }
+_THOUGHT_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 # What providers attach to a chat turn or a call, and want to see again in the history.
-_KEPT = (
-    "reasoning_content",
-    "reasoning",
-    "reasoning_details",
-    "extra_content",
-    "thought_signature",
-)
-
-_TAG = "(?:think|thinking|thought)"
-_ANY_TAG = re.compile(rf"</?{_TAG}>")
-_THOUGHT = re.compile(rf"(?:\A\s+)?<({_TAG})>.*?(?:</\1>\s*|\Z)", re.DOTALL)
-# Some chat templates put the opening tag in the prompt.
-_UNOPENED_THOUGHT = re.compile(rf"\A.*</{_TAG}>\s*", re.DOTALL)
+_KEPT = (*_THOUGHT_FIELDS, "extra_content", "thought_signature")
+_TEXT_PARTS = ("text", "output_text")
+_THOUGHT_PARTS = ("thinking", "reasoning", "reasoning_text")
 
 
 class Turn(NamedTuple):
     message: Message
     ending: Ending
     note: str
+    removed: tuple[str, ...]
+
+
+class _Words(NamedTuple):
+    text: str
+    refusal: str = ""
+    removed: tuple[str, ...] = ()
 
 
 class _Part(BaseModel):
@@ -89,17 +87,18 @@ def from_chat(body: object, position: int) -> Turn:
     """`position` is the turn's place in its history. Raises ValidationError if there is no turn."""
     choice = _Completion.model_validate(body).choices[0]
     said = choice.message
-    text, refusal = _words(said.content)
     kept: dict[str, Any] = {}
     if own := _kept(said):
         kept["message"] = own
+    words = _words(said.content, thought_apart=any(own.get(name) for name in _THOUGHT_FIELDS))
+    words = words._replace(refusal=said.refusal or words.refusal)
     calls: list[ToolCall] = []
     for call in said.tool_calls or ():
         calls.append(_call(call.function, call.id, position, calls))
         if own := _kept(call):
             kept.setdefault("calls", {})[calls[-1].id] = own
     opaque = {"chat": kept} if kept else None
-    return _turn(text, calls, opaque, choice.finish_reason, said.refusal or refusal)
+    return _turn(words, calls, opaque, choice.finish_reason)
 
 
 def from_responses(body: Any, position: int) -> Turn:
@@ -113,41 +112,46 @@ def from_responses(body: Any, position: int) -> Turn:
         if item.type == "reasoning" and raw.get("encrypted_content"):
             kept.setdefault("reasoning", []).append(raw)
         elif item.type == "message":
+            parts += [_Part(text="\n\n")] if parts else []
             parts += item.content or ()
             kept["message"] = own
         elif item.type == "function_call":
             calls.append(_call(item, item.call_id, position, calls))
             kept.setdefault("calls", {})[calls[-1].id] = own
-    text, refusal = _words(parts)
+    words = _words(parts, thought_apart=any(item.type == "reasoning" for item in response.output))
     reason = response.incomplete_details.reason if response.incomplete_details else None
     needed = "reasoning" in kept or "phase" in kept.get("message", ())
     opaque = {"responses": kept} if needed else None
-    return _turn(text, calls, opaque, reason or response.status, refusal)
+    return _turn(words, calls, opaque, reason or response.status)
 
 
 def _turn(
-    text: str,
-    calls: list[ToolCall],
-    opaque: dict[str, Any] | None,
-    reason: str | None,
-    refusal: str,
+    words: _Words, calls: list[ToolCall], opaque: dict[str, Any] | None, reason: str | None
 ) -> Turn:
-    if _ANY_TAG.search(text):
-        text = _UNOPENED_THOUGHT.sub("", _THOUGHT.sub("", text))
-    message = Message("assistant", text, tuple(calls), opaque=opaque)
-    if refusal:
-        return Turn(message, Ending.REFUSED, refusal)
+    message = Message("assistant", words.text, tuple(calls), opaque=opaque)
+    if words.refusal:
+        return Turn(message, Ending.REFUSED, words.refusal, words.removed)
     ending = _ENDINGS.get((reason or "").lower(), Ending.UNKNOWN)
     plain = ending in (Ending.DONE, Ending.LENGTH)
-    return Turn(message, ending, "" if plain else reason or "no finish reason")
+    return Turn(message, ending, "" if plain else reason or "no finish reason", words.removed)
 
 
-def _words(content: str | list[_Part] | None) -> tuple[str, str]:
-    """The text and the refusal. Parts of any other type, such as Mistral's thinking, are left."""
+def _words(content: str | list[_Part] | None, *, thought_apart: bool) -> _Words:
     if not isinstance(content, list):
-        return content or "", ""
-    text = "".join(part.text or "" for part in content if part.type in ("text", "output_text"))
-    return text, "".join(part.refusal or "" for part in content)
+        text, guessed = thoughts.take_off(content or "", given_apart=thought_apart)
+        return _Words(text, removed=guessed)
+    said, refusal, unread = "", "", []
+    for part in content:
+        if part.type in _TEXT_PARTS:
+            said += part.text or ""
+        elif part.type in _THOUGHT_PARTS:
+            thought_apart = True
+        elif part.refusal:
+            refusal += part.refusal
+        else:
+            unread.append(part.text or f"[{part.type} content]")
+    text, guessed = thoughts.take_off(said, given_apart=thought_apart)
+    return _Words(text, refusal, (*guessed, *unread))
 
 
 def _kept(part: BaseModel) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from budgets import Usage
@@ -63,7 +63,8 @@ class Reply:
 
     `usage` is None when the provider reported none that can be believed. `reported_cost` is the
     provider's own figure in nano-dollars. `note` holds a refusal's words or the unknown reason.
-    `first_token` is in seconds, for streamed replies.
+    `first_token` is in seconds, for streamed replies. `removed` is what was taken off the text by
+    a guess, or could not be read as text. `request_id` is the provider's name for the call.
     """
 
     message: Message
@@ -72,6 +73,8 @@ class Reply:
     reported_cost: int | None = None
     note: str = ""
     first_token: float | None = None
+    removed: tuple[str, ...] = ()
+    request_id: str | None = field(default=None, compare=False)
 
 
 class Fault(enum.StrEnum):
@@ -92,6 +95,7 @@ class Failure:
     """An attempt that gave no reply. `message` is one line, and never holds a key.
 
     It is settled from `usage` if there is one; else lost whole if `maybe_billed`; else void.
+    `status` is the HTTP status, if an answer began. `request_id` is as in a `Reply`.
     """
 
     fault: Fault
@@ -99,3 +103,5 @@ class Failure:
     maybe_billed: bool = False
     usage: Usage | None = None
     retry_after: float | None = None
+    status: int | None = field(default=None, compare=False)
+    request_id: str | None = field(default=None, compare=False)

@@ -205,13 +205,13 @@ class Provider:
                 await _sleep(latency + output.tokens * self.token_latency)
                 write = chat.write if call.api == "chat" else responses.write
                 call.status = 200
-                exchange.send(200, write(call, reply, output))
+                exchange.send(200, write(call, reply, output), _named(call))
 
     async def _stream(self, exchange: Exchange, call: Call, reply: Reply, output: Output) -> None:
         now = asyncio.get_running_loop().time
         began = now()
         call.status = 200
-        exchange.begin_stream()
+        exchange.begin_stream(_named(call))
         for tokens, event in chat.stream(call, reply, output):
             if exchange.closed:
                 return
@@ -230,7 +230,11 @@ class Provider:
             exchange.drop()
         else:
             call.status = fault.status
-            exchange.send(fault.status, fault.content, fault.headers)
+            exchange.send(fault.status, fault.content, {**_named(call), **(fault.headers or {})})
+
+
+def _named(call: Call) -> dict[str, str]:
+    return {"x-request-id": f"req_{call.number}"}
 
 
 async def _sleep(seconds: float) -> None:

@@ -43,9 +43,9 @@ class Exchange:
         fields |= {k.lower(): v for k, v in (headers or {}).items() if k.lower() not in _FRAMING}
         self._writer.write(_head(status, fields | {"content-length": str(len(data))}) + data)
 
-    def begin_stream(self) -> None:
+    def begin_stream(self, headers: Mapping[str, str]) -> None:
         fields = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
-        self._writer.write(_head(200, fields))
+        self._writer.write(_head(200, {**fields, **headers}))
 
     def send_chunk(self, data: bytes) -> None:
         """Send part of a stream. An empty chunk ends it."""

@@ -4,8 +4,9 @@ import pytest
 
 from budgets import Usage
 from fanout import testing
+from fanout.journal import codec
 from fanout.models import bills
-from fanout.records.messages import Ending, Failure, Fault, Message, ToolSpec
+from fanout.records.messages import Ending, Failure, Fault, Message, Reply, ToolSpec
 
 USAGE = {"prompt_tokens": 10, "completion_tokens": 5}
 TOOLS = (ToolSpec("look", "Look it up.", {"type": "object", "properties": {}}),)
@@ -49,16 +50,41 @@ async def test_an_unknown_ending_is_not_success(provider, ask):
         assert (reply.ending, reply.note) == (ending, reason or "no finish reason")
 
 
-async def test_reasoning_never_reaches_the_text_and_other_spaces_stay(provider, ask):
-    for content, text in {
-        "\n<think>hm</think>\n\nYes ": "Yes ",
-        "<think>still going": "",
-        "opened in the prompt</think>\nYes": "Yes",
-        "A <thinking>x</thinking> B <think>y": "A B ",
-        " a < b, continued\n": " a < b, continued\n",
-    }.items():
-        provider.script = completion(content=content)
-        assert (await ask()).message.text == text
+async def test_a_part_that_is_not_text_is_named(provider, ask):
+    thought = {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}
+    others = [{"type": "image_url", "image_url": {}}, {"type": "aside", "text": "By the way."}]
+    provider.script = completion(content=[thought, {"type": "text", "text": "Yes"}, *others])
+    reply = await ask()
+    assert (reply.message.text, reply.removed) == ("Yes", ("[image_url content]", "By the way."))
+
+
+async def test_two_messages_of_one_response_do_not_run_together(provider, ask):
+    output = [
+        {"type": "message", "content": [{"type": "output_text", "text": text}]}
+        for text in ("I will look.", "- A finding")
+    ]
+    provider.script = testing.Fault(200, {"status": "completed", "output": output})
+    assert (await ask(api="responses")).message.text == "I will look.\n\n- A finding"
+
+
+async def test_a_call_keeps_its_status_and_the_providers_name_for_it(provider, ask):
+    anthropic = {"request-id": "req_a", "x-request-id": "not \x1b[2J an id"}
+    provider.script = ["Yes", "Yes", testing.Fault(503, headers=anthropic), testing.Fault.drop()]
+    plain, streamed, busy, dropped = await ask(), await ask(stream=True), await ask(), await ask()
+    assert (plain.request_id, streamed.request_id) == ("req_1", "req_2")
+    assert (busy.status, busy.request_id) == (503, "req_a")
+    assert (dropped.status, dropped.request_id) == (None, None)
+
+
+def test_replies_and_failures_that_the_first_release_stored_still_load():
+    message = {"role": "assistant", "text": "Yes", "calls": [], "call_id": "", "opaque": None}
+    reply = {"message": message, "ending": "done", "usage": None, "reported_cost": None}
+    reply |= {"note": "", "first_token": None}
+    failure = {"fault": "too_long", "message": "No.", "maybe_billed": False, "usage": None}
+    failure |= {"retry_after": None}
+    expected = Reply(Message("assistant", "Yes"), Ending.DONE, None)
+    assert codec.load(Reply, json.dumps(reply)) == expected
+    assert codec.load(Failure, json.dumps(failure)) == Failure(Fault.TOO_LONG, "No.")
 
 
 async def test_broken_characters_are_mended_both_ways(provider, ask):

@@ -35,6 +35,14 @@ async def test_calls_are_put_together_from_their_pieces(provider, ask):
     assert reply.message.calls == (ToolCall("look", '{"q":1}', "a"), ToolCall("look", "{}", "b"))
 
 
+async def test_whole_calls_under_one_index_stay_apart(provider, ask):
+    function = {"name": "look", "arguments": "{}"}
+    pieces = [delta(tool_calls=[{"index": 0, "id": id, "function": function}]) for id in "ab"]
+    provider.script = testing.Fault(200, events(*pieces, delta("tool_calls")))
+    reply = await ask(stream=True)
+    assert reply.message.calls == (ToolCall("look", "{}", "a"), ToolCall("look", "{}", "b"))
+
+
 def test_a_responses_stream_is_read_from_its_last_event():
     output = [{"type": "message", "content": [{"type": "output_text", "text": "Hi"}]}]
     usage = {"input_tokens": 3, "output_tokens": 1}
