@@ -19,6 +19,8 @@ from merge.results import Quote, Source
 
 _Span = tuple[int, int]
 
+NOT_FOUND = "not in the source"
+
 _LEAST_WORDS = 3
 _LEAST_CHARACTERS = 12
 _LONGEST_GAP = 300  # what one ellipsis may stand for
@@ -105,6 +107,20 @@ class Lookup:
             return self._quote(next(text.loose(words), None)) if whole else None
         return self._quote(next(text.loose(words), None) or self._elided(words))
 
+    def why_not(self, words: str) -> str:
+        """Why these words were refused, for a report. `NOT_FOUND` if nothing more can be said."""
+        if not _enough(words):
+            return "too short"
+        text = self._source.text
+        for start, end in self._text.candidates(words):
+            before, after = text[max(start - _EDGE, 0) : start], text[end : end + _EDGE]
+            if _NEGATION.search(before) or _NOT_NEXT.match(after):
+                return "cuts off a negation"
+            if text[start].isdigit() or text[end - 1].isdigit():
+                return "cuts a number or its unit"
+            return "cuts a word"
+        return NOT_FOUND
+
     def _elided(self, words: str) -> _Span | None:
         pieces = _ELLIPSIS.split(words)
         parts = [piece.strip() for piece in pieces if _WORD.search(piece)]
@@ -160,12 +176,15 @@ class _Text:
         return (span for span in spans if self.fairly_cut(*span))
 
     def loose(self, words: str) -> Iterator[_Span]:
+        return (span for span in self.candidates(words) if self.fairly_cut(*span))
+
+    def candidates(self, words: str) -> Iterator[_Span]:
         bones = _skeleton(words)
         for at in _occurrences(bones, self.bones):
             start, end = self._offset(at), self._offset(at + len(bones) - 1) + 1
             if words[0] in _DASHES and start and self.text[start - 1] in _DASHES:
                 start -= 1  # a minus sign, which the skeleton lacks
-            if _same(self.text[start:end], words) and self.fairly_cut(start, end):
+            if _same(self.text[start:end], words):
                 yield start, end
 
     def chain(self, parts: list[str]) -> _Span | None:

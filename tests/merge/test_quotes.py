@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from merge import Source, ground
+from merge.quotes import Lookup
 
 
 def look_up(words, text):
@@ -152,3 +153,19 @@ def test_any_run_of_words_is_found_wherever_it_falls(words, padding, space):
     original = space.join(["start", *words, "end"])
     text = f"{'ﬃ' * padding}. {original}. More."
     assert look_up(" ".join(["START", *words, "end"]), text) == original
+
+
+@pytest.mark.parametrize(
+    ("written", "why"),
+    [
+        ("we go with steel", "not in the source"),
+        ("rubber", "too short"),
+        ("use rubber for the case", "cuts off a negation"),
+        ("The unit price is 5", "cuts a number or its unit"),
+        ("safe for small children", "cuts a word"),
+    ],
+)
+def test_a_refusal_has_a_reason(written, why):
+    text = "We do not use rubber for the case. The unit price is 5,000. Unsafe for small children."
+    assert look_up(written, text) is None
+    assert Lookup(Source("a", text)).why_not(written) == why
