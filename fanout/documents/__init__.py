@@ -5,19 +5,25 @@ from fanout.documents.executors import cluster, submit
 from fanout.documents.extracts import Extract
 from fanout.documents.files import File, Listing, find
 from fanout.documents.limits import MAX_TASKS
-from fanout.documents.reading import Reading, digest, read
-from fanout.documents.splitting import split
+from fanout.documents.options import Reader, check
+from fanout.documents.places import label
+from fanout.documents.reading import Reading, read
+from fanout.documents.splitting import Part, parts, split
 
 __all__ = [
     "MAX_TASKS",
     "Extract",
     "File",
     "Listing",
+    "Part",
+    "Reader",
     "Reading",
+    "check",
     "cluster",
     "decode",
-    "digest",
     "find",
+    "label",
+    "parts",
     "read",
     "split",
     "submit",

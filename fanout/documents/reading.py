@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+import secrets
+import shutil
+import tempfile
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import trio
 
-from fanout.documents import formats, limits
+from fanout.documents import formats, limits, options, released
+from fanout.documents.context import Context
 from fanout.documents.executors import Killed, submit
 from fanout.documents.extracts import Extract, Unreadable, line
 from fanout.documents.files import File
+from fanout.documents.options import Reader
 from fanout.documents.processes import Lost, Pool, cores, isolated
 from fanout.records.errors import Stopped
 
-READER_VERSION = 1
+READER_VERSION = 2
 """Raise it whenever the same bytes would give other text, so that stored text is not reused."""
 
 # Files are loaded in batches because a hop to a thread costs more than reading a small file.
@@ -30,35 +36,79 @@ _Outcome = tuple[Extract, ...] | str  # the documents, or why there are none
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """What came of one file. With neither extracts nor a problem, its digest was known."""
+    """What came of one file. With neither extracts nor a problem, its digest was known.
+
+    The three hashes are empty when the file's bytes could not be read.
+    """
 
     index: int
     name: str
     digest: str
-    """Empty when the file's bytes could not be read."""
+    """Of all that decides the extracts, so they may be kept under it and served again."""
     extracts: tuple[Extract, ...] | None = None
     problem: str | None = None
+    content: str = ""
+    """Of the bytes alone."""
+    released_digest: str = ""
+    """What `digest` was in version 1 of the readers."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Loaded:
-    index: int
-    name: str
-    digest: str = ""
+    unread: Reading
+    context: Context
     format: str = ""
     data: bytes = b""
     light: bool = True
-    problem: str | None = None
 
-    def reading(self, outcome: _Outcome | None) -> Reading:
+    def reading(self, outcome: _Outcome) -> Reading:
         if isinstance(outcome, str):
-            return Reading(self.index, self.name, self.digest, None, outcome)
-        return Reading(self.index, self.name, self.digest, outcome)
+            return replace(self.unread, problem=outcome)
+        return replace(self.unread, extracts=outcome)
 
 
-def digest(file: File, per_record: bool = False) -> str:
-    """A hash of all that decides a file's extracts. Empty when its bytes cannot be read."""
-    return _load(0, file, per_record).digest
+class _Loader:
+    """Loads files, and works out how each is to be read and under which key."""
+
+    def __init__(self, per_record: bool, ocr: bool, readers: Mapping[str, Reader]) -> None:
+        engine, languages = options.engine() if ocr else ("", "")
+        self._context = Context(
+            per_record=per_record, ocr=languages, readers=options.packed(readers)
+        )
+        self._key = f"{READER_VERSION} {per_record:d} {engine} {languages}"
+        # Nothing shows whether a user's reader, or anything that it calls, has changed since last
+        # time. So what it may have touched gets a key that no other job will have.
+        self._once = secrets.token_hex(16) if readers else ""
+
+    def batch(self, files: Iterator[tuple[int, File]]) -> list[_Loaded]:
+        batch, size = [], 0
+        for index, file in files:
+            batch.append(self._load(index, file))
+            size += len(batch[-1].data)
+            if len(batch) >= _BATCH_FILES or size >= _BATCH_BYTES:
+                break
+        return batch
+
+    def _load(self, index: int, file: File) -> _Loaded:
+        path = None if file.path is None else str(file.path)
+        context = replace(self._context, name=file.name, path=path)
+        try:
+            data = file.load()
+        except Unreadable as error:
+            return _Loaded(Reading(index, file.name, "", problem=str(error)), context)
+        format = formats.identify(data, context)
+        content = hashlib.sha256(data).hexdigest()
+        key = f"{self._key} {format} {content}"
+        if format == "custom":
+            key += f" {self._once} {index}"  # it is told the file's name, and may use it
+        unread = Reading(
+            index,
+            file.name,
+            hashlib.sha256(key.encode()).hexdigest(),
+            content=content,
+            released_digest=released.digest(file.name, data, context.per_record),
+        )
+        return _Loaded(unread, context, format, data, formats.light(data, format))
 
 
 async def read(
@@ -68,18 +118,22 @@ async def read(
     known: Callable[[str], bool],
     executor: Executor | None = None,
     per_record: bool = False,
+    ocr: bool = False,
+    readers: Mapping[str, Reader] = {},
 ) -> None:
     """Await `deliver` once for each file, one at a time, in any order.
 
     A file whose digest is `known` is not extracted. Errors come out bare, not in a group: `Stopped`
-    when the executor is gone, and whatever `deliver` or `known` raise.
+    when the executor is gone, `InputError` where `check` raises it, and whatever `deliver` or
+    `known` raise.
     """
+    loader = await trio.to_thread.run_sync(_Loader, per_record, ocr, readers)
     pool = Pool(min(cores(), _MAX_PROCESSES))
-    reader = _Reader(deliver, known, executor or pool, per_record)
+    feeder = _Feeder(deliver, known, executor or pool)
     failure: BaseException | None = None
     try:
         async with trio.open_nursery() as nursery:
-            await reader.feed(enumerate(files), nursery)
+            await feeder.feed(loader, enumerate(files), nursery)
     except BaseExceptionGroup as group:
         failure = (group.split(trio.Cancelled)[1] or group).exceptions[0]
     finally:
@@ -89,35 +143,34 @@ async def read(
         raise failure
 
 
-class _Reader:
+class _Feeder:
     def __init__(
         self,
         deliver: Callable[[Reading], Awaitable[object]],
         known: Callable[[str], bool],
         executor: Executor,
-        per_record: bool,
     ) -> None:
         self._deliver, self._known = deliver, known
-        self._executor, self._per_record = executor, per_record
+        self._executor = executor
         self._turn, self._trial = trio.Lock(), trio.Lock()
         self._files = self._bytes = 0
         self._landed = trio.Event()
 
-    async def feed(self, files: Iterator[tuple[int, File]], nursery: trio.Nursery) -> None:
-        while batch := await trio.to_thread.run_sync(
-            _load_batch, files, self._per_record, abandon_on_cancel=True
-        ):
+    async def feed(
+        self, loader: _Loader, files: Iterator[tuple[int, File]], nursery: trio.Nursery
+    ) -> None:
+        while batch := await trio.to_thread.run_sync(loader.batch, files, abandon_on_cancel=True):
             ready, light = [], []
             for file in batch:
-                if file.problem or self._known(file.digest):
-                    ready.append(file.reading(file.problem))
+                if file.unread.problem or self._known(file.unread.digest):
+                    ready.append(file.unread)
                 elif file.light:
                     light.append(file)
                 else:
                     await self._take_off(len(file.data))
                     nursery.start_soon(self._send, file)
             if light:
-                ready += await trio.to_thread.run_sync(_extract_here, light, self._per_record)
+                ready += await trio.to_thread.run_sync(_extract_here, light)
             async with self._turn:
                 for reading in ready:
                     await self._deliver(reading)
@@ -146,7 +199,7 @@ class _Reader:
         self._landed.set()
 
     async def _extract(self, file: _Loaded) -> _Outcome:
-        job = (file.data, file.format, self._per_record, limits.MAX_READ_SECONDS)
+        job = (file.data, file.format, file.context, limits.MAX_READ_SECONDS)
         with contextlib.suppress(Killed):
             return await submit(self._executor, _extract_apart, *job)
         # Dask blames every task that was on a dying worker, so suspects get a trial one by one.
@@ -154,47 +207,29 @@ class _Reader:
             return await submit(self._executor, _extract_apart, *job)
 
 
-def _load(index: int, file: File, per_record: bool) -> _Loaded:
-    try:
-        data = file.load()
-    except Unreadable as error:
-        return _Loaded(index, file.name, problem=str(error))
-    format = formats.identify(file.name, data)
-    hashed = hashlib.sha256(f"{READER_VERSION} {format} {per_record:d}\n".encode())
-    hashed.update(data)
-    light = formats.light(data, format)
-    return _Loaded(index, file.name, hashed.hexdigest(), format, data, light)
-
-
-def _load_batch(files: Iterator[tuple[int, File]], per_record: bool) -> list[_Loaded]:
-    batch, size = [], 0
-    for index, file in files:
-        batch.append(_load(index, file, per_record))
-        size += len(batch[-1].data)
-        if len(batch) >= _BATCH_FILES or size >= _BATCH_BYTES:
-            break
-    return batch
-
-
-def _extract_here(files: list[_Loaded], per_record: bool) -> list[Reading]:
+def _extract_here(files: list[_Loaded]) -> list[Reading]:
     readings = []
     for file in files:
         try:
-            readings.append(file.reading(formats.extract(file.data, file.format, per_record)))
+            readings.append(file.reading(formats.extract(file.data, file.format, file.context)))
         except Unreadable as error:
             readings.append(file.reading(str(error)))
     return readings
 
 
-def _extract_apart(data: bytes, format: str, per_record: bool, seconds: float) -> _Outcome:
+def _extract_apart(data: bytes, format: str, context: Context, seconds: float) -> _Outcome:
     """The job that an executor runs.
 
     It uses a child process on a cluster too: Dask cannot stop a hung task, and runs tasks on
     threads, which PDFium does not survive.
     """
+    scratch = Path(tempfile.gettempdir(), f"fanout-reader-{secrets.token_hex(16)}")
     try:
-        return isolated(seconds, formats.extract, data, format, per_record)
+        context = replace(context, scratch=str(scratch))
+        return isolated(seconds, formats.extract, data, format, context)
     except Unreadable as error:
         return str(error)
     except Lost as error:
         return f"its reader {error}; save the file again, or split it"
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)

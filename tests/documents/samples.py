@@ -6,13 +6,25 @@ from collections.abc import Sequence
 
 import trio
 
-from fanout.documents import File, Reading, formats, read
+from fanout.documents import File, Reading, formats, label, read
+from fanout.documents.context import Context
 
 
-def extract(name, data):
+def extracts(name, data, **options):
     data = data.encode() if isinstance(data, str) else data
-    (only,) = formats.extract(data, formats.identify(name, data))
+    context = Context(name, **options)
+    return formats.extract(data, formats.identify(data, context), context)
+
+
+def extract(name, data, **options):
+    (only,) = extracts(name, data, **options)
     return only
+
+
+def place(found, words):
+    """What a citation of these words would say."""
+    start = found.text.index(words)
+    return label(found.places, found.ocr, start, start + len(words), found.text)
 
 
 async def read_all(files, known=lambda _: False, **options) -> list[Reading]:

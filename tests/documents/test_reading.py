@@ -1,3 +1,4 @@
+import hashlib
 import os
 import re
 import signal
@@ -11,7 +12,7 @@ import psutil
 import pytest
 import trio
 
-from fanout.documents import File, digest, limits, read, reading
+from fanout.documents import File, limits, read, reading
 from fanout.documents.processes import Lost, Pool, isolated
 from fanout.records.errors import Stopped
 from tests.documents.samples import pages, read_all, read_now
@@ -44,19 +45,51 @@ async def test_plain_text_starts_no_process(monkeypatch):
 
 
 async def test_known_files_are_not_extracted_and_are_asked_about_on_the_loop(monkeypatch):
-    monkeypatch.delattr(subprocess, "Popen")
     (file,), threads = pages(1), []
+    (first,) = await read_all([file])
+    monkeypatch.delattr(subprocess, "Popen")
     (found,) = await read_all([file], lambda _: threads.append(threading.current_thread()) or True)
-    assert (found.digest, found.extracts, found.problem) == (digest(file, False), None, None)
+    assert (found.digest, found.extracts, found.problem) == (first.digest, None, None)
     assert threads == [threading.current_thread()]
 
 
 def test_the_digest_follows_bytes_format_and_records_but_not_the_name():
     def of(name, data=b"{}", per_record=False):
-        return digest(File(name, None, data), per_record)
+        return read_now([File(name, None, data)], per_record=per_record)[0].digest
 
     assert of("a.jsonl") == of("B.JSONL")
     assert len({of("a.jsonl"), of("a.txt"), of("a.jsonl", b"[]"), of("a.jsonl", b"{}", True)}) == 4
+
+
+def test_the_digest_follows_the_readers_version_and_the_content_does_not(monkeypatch):
+    files = [File("a.txt", None, b"words")]
+    (before,) = read_now(files)
+    monkeypatch.setattr(reading, "READER_VERSION", reading.READER_VERSION + 1)
+    (after,) = read_now(files, per_record=True)
+    assert read_now(files)[0].digest not in (before.digest, before.released_digest)
+    assert before.content == after.content == hashlib.sha256(b"words").hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "format"),
+    [
+        ("a.CSV", b"a,b", "text"),
+        ("a.rtf", b"{\\rtf1 words}", "text"),
+        ("a.ipynb", b'{\n "cells": []}', "json"),
+        ("a.mbox", b"From a\nFrom: a\nMessage-ID: <1>\n", "text"),
+        ("a.txt", b"PK\x03\x04", "office"),
+        ("a.doc", b"%PDF-1.4\n", "pdf"),
+        ("-", "<html>".encode("utf-16"), "html"),
+        ("-", b"From: a\r\nMessage-ID: <1>", "mail"),
+        ("-", b'{"a": 1}\n', "jsonl"),
+        ("csv", b"WEBVTT", "captions"),
+    ],
+)
+@pytest.mark.parametrize("per_record", [False, True])
+def test_the_released_digest_is_what_the_first_release_stored(name, data, format, per_record):
+    (found,) = read_now([File(name, None, data)], known=lambda _: True, per_record=per_record)
+    stored = hashlib.sha256(f"1 {format} {per_record:d}\n".encode() + data).hexdigest()
+    assert found.released_digest == stored
 
 
 async def test_a_file_past_the_size_limit_is_refused_unread(tmp_path):

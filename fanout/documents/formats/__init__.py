@@ -1,6 +1,7 @@
 """Which reader a file needs.
 
-A format is the name of a module here with `read(data) -> Extract`, imported when first used.
+A format is the name of a module here with `read(data, context) -> Extract`, imported when
+first used.
 """
 
 from __future__ import annotations
@@ -9,10 +10,11 @@ import importlib
 import re
 
 from fanout.documents import limits
+from fanout.documents.context import Context
 from fanout.documents.encodings import plain
 from fanout.documents.extracts import Extract, Unreadable, check_length, line
 
-_LIGHT = frozenset({"text", "json", "jsonl", "captions"})
+_LIGHT = frozenset({"text", "delimited", "json", "jsonl", "captions"})
 _LIGHT_BYTES = 4 * limits.MB
 _WITH_PICTURES = frozenset({"html", "mail", "pdf", "office"})
 _EMPTY = "empty file; fill it or remove it"
@@ -20,7 +22,8 @@ _EMPTY = "empty file; fill it or remove it"
 _EXTENSIONS = {
     extension: format
     for format, extensions in {
-        "text": "txt text md markdown csv tsv log rst",
+        "text": "txt text md markdown log rst",
+        "delimited": "csv tsv",
         "json": "json",
         "jsonl": "jsonl ndjson",
         "captions": "vtt srt",
@@ -51,11 +54,13 @@ _OPENINGS = (
 _OPENING_BYTES = 8192
 
 
-def identify(name: str, data: bytes) -> str:
+def identify(data: bytes, context: Context) -> str:
+    if context.reader():
+        return "custom"
     for signature, format in _SIGNATURES:
         if signature.match(data):
             return format
-    _, dot, extension = name.rpartition(".")
+    _, dot, extension = context.name.rpartition(".")
     if dot and extension.lower() in _EXTENSIONS:
         return _EXTENSIONS[extension.lower()]
     # Without its mark and its NULs, the ASCII in UTF-16 reads as ASCII.
@@ -68,14 +73,17 @@ def light(data: bytes, format: str) -> bool:
     return format in _LIGHT and len(data) <= _LIGHT_BYTES and plain(data)
 
 
-def extract(data: bytes, format: str, per_record: bool = False) -> tuple[Extract, ...]:
+def extract(data: bytes, format: str, context: Context) -> tuple[Extract, ...]:
     """The documents in a file, or `Unreadable`."""
     if not data or data.isspace():
         raise Unreadable(_EMPTY)
     module = importlib.import_module(f"{__name__}.{format}")
     extracts: tuple[Extract, ...]
     try:
-        extracts = module.each(data) if per_record and format == "jsonl" else (module.read(data),)
+        if context.per_record and format == "jsonl":
+            extracts = module.each(data)
+        else:
+            extracts = (module.read(data, context),)
     except (Unreadable, ImportError):
         raise
     except MemoryError:

@@ -6,6 +6,7 @@ import html
 import re
 from collections.abc import Iterator
 
+from fanout.documents.context import Context
 from fanout.documents.encodings import decode
 from fanout.documents.extracts import Extract, line, whole
 
@@ -17,7 +18,7 @@ _WORD_TIMING = re.compile(r"<\d\d:[\d:.]+>")
 _SENTENCE_ENDS = tuple(".?!…。？！")
 
 
-def read(data: bytes) -> Extract:
+def read(data: bytes, context: Context) -> Extract:
     source = decode(data)
     # Automatic captions scroll: each cue repeats the last line of the one before.
     scrolling = bool(_WORD_TIMING.search(source))

@@ -14,6 +14,7 @@ from typing import Any
 
 from lxml import etree
 
+from fanout.documents.context import Context
 from fanout.documents.encodings import decode
 from fanout.documents.extracts import Extract, line, row, whole
 
@@ -41,7 +42,7 @@ _BLANKS = " \n" + _LINE + _PARAGRAPH
 _RESERVED = re.compile("[\x01-\x03\xad\u200b]")
 
 
-def read(data: bytes) -> Extract:
+def read(data: bytes, context: Context) -> Extract:
     declared = _CHARSET.search(data[:4096])
     return whole(render(decode(data, declared[1].decode() if declared else None)))
 

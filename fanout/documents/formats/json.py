@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 
+from fanout.documents.context import Context
 from fanout.documents.encodings import decode
 from fanout.documents.extracts import Extract, whole
 
@@ -13,7 +14,7 @@ _ESCAPES = re.compile(r"\\\\|\\/|(?:\\u[0-9a-fA-F]{4})+")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
-def read(data: bytes) -> Extract:
+def read(data: bytes, context: Context) -> Extract:
     return whole(_ESCAPES.sub(_spell, decode(data)))
 
 

@@ -9,6 +9,7 @@ from email.header import decode_header
 from email.message import Message
 
 from fanout.documents import formats, limits
+from fanout.documents.context import Context
 from fanout.documents.encodings import decode
 from fanout.documents.extracts import Extract, Gap, Unreadable, line, whole
 from fanout.documents.formats.html import render
@@ -17,7 +18,7 @@ _HEADERS = ("Subject", "From", "To", "Cc", "Date")
 _STUB = 200  # a plain part this short, beside a far longer one, only says "view this as HTML"
 
 
-def read(data: bytes) -> Extract:
+def read(data: bytes, context: Context) -> Extract:
     mail = _Mail()
     mail.message(_parse(data), 0)
     return whole("\n\n".join(filter(None, mail.blocks)), mail.gaps)
@@ -89,10 +90,10 @@ class _Mail:
                 text = decode(data, part.get_content_charset())
                 html = part.get_content_subtype() == "html"
                 self.blocks.append(render(text) if html else text.strip())
-            elif (format := formats.identify(name, data)) == "mail":
+            elif (format := formats.identify(data, Context(name))) == "mail":
                 self.message(_parse(data), depth + 1)
             else:
-                (extract,) = formats.extract(data, format)
+                (extract,) = formats.extract(data, format, Context(name))
                 self.blocks.append(f"## Attachment: {name}\n\n{extract.text.strip()}")
                 self.gaps += [(f"{what}, {where}", why) for where, why in extract.gaps]
         except Unreadable as error:

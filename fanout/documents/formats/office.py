@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fanout.documents.context import Context
 from fanout.documents.extracts import Extract, Unreadable
 from fanout.documents.formats import docx, pptx
 from fanout.documents.formats.package import Package
@@ -9,7 +10,7 @@ from fanout.documents.formats.package import Package
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
 
-def read(data: bytes) -> Extract:
+def read(data: bytes, context: Context) -> Extract:
     if data.startswith(_COMPOUND_FILE):
         # Office wraps a locked file in the container that its old formats used.
         if "EncryptedPackage".encode("utf-16-le") in data:

@@ -8,6 +8,7 @@ import re
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
+from fanout.documents.context import Context
 from fanout.documents.extracts import Extract, Gap, Unreadable, numbered, paged
 from fanout.documents.formats.columns import in_order
 
@@ -23,7 +24,7 @@ _SCAN = "a picture with almost no text layer"
 _GARBLED = "no text layer that can be decoded"
 
 
-def read(data: bytes) -> Extract:
+def read(data: bytes, context: Context) -> Extract:
     with contextlib.closing(_open(data)) as document:
         if document.get_formtype() == raw.FORMTYPE_ACRO_FORM:
             document.init_forms()

@@ -30,7 +30,7 @@ def read(package: Package, main: str) -> Extract:
         raise Unreadable("no text on any slide; export it as PDF and run OCR on that")
     if pictures:
         gaps.insert(0, (numbered("slide", pictures), "pictures with no text"))
-    return paged(pages, gaps)
+    return paged(pages, gaps, "slide")
 
 
 def _shapes(slide: Element) -> list[str]:

@@ -2,8 +2,10 @@
 
 import re
 
+from fanout.documents.context import Context
 from fanout.documents.encodings import decode
 from fanout.documents.extracts import Extract, Unreadable
+from fanout.documents.tables import sniff
 
 _FOREIGN = {
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|\0...ftyphei": (
@@ -20,11 +22,12 @@ _FOREIGN = {
 _SIGNATURES = [(re.compile(pattern, re.S), advice) for pattern, advice in _FOREIGN.items()]
 
 
-def read(data: bytes) -> Extract:
+def read(data: bytes, context: Context) -> Extract:
     for signature, advice in _SIGNATURES:
         if signature.match(data):
             raise Unreadable(f"unknown format {advice}")
     try:
-        return Extract("", decode(data))
+        text = decode(data)
     except Unreadable as error:
         raise Unreadable(f"unknown format: {error}") from None
+    return Extract("", text, delimiter=sniff(text, declared=False))
