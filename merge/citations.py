@@ -1,7 +1,7 @@
 """Citations: findings' ids as they pass through merges, and the numbers that a reader sees.
 
-A merge cites `[f12.3]`. `prune` tidies each merge's output and takes out what it invented; `cite`
-turns the ids of the last one into `[1]`, `[2]`, each standing for one checked quote.
+A merge cites `[f12.3]`. `tidy` takes the ids that it invented out of each merge's output, and none
+of its words. `cite` turns the ids of the last one into `[1]`, `[2]`, each for one checked quote.
 """
 
 from __future__ import annotations
@@ -10,9 +10,11 @@ import re
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 
+from merge.brackets import rounded
 from merge.results import Finding, Quote
 
 _LONGEST_RANGE = 50
+_LARGEST_LOOKALIKE = 999  # a year does not pass for a citation
 
 _N = "[0-9]{1,9}"
 _ID = rf"[fF]{_N}\.{_N}"
@@ -26,27 +28,27 @@ _GROUP = (
 _GROUPS = rf"{_GROUP}(?:[,;]? ?{_GROUP})*"
 _RUN = re.compile(rf" ?(?:\({_GROUPS}\)|\[{_GROUPS}\]|`{_GROUPS}`|{_GROUPS})")
 _BARE = re.compile(rf"{_RUN.pattern}|(?<![\w./-])(?P<id>{_ID})(?![\w/-]|\.\w)")
+_IN_PARENTHESES = re.compile(rf"(?=[(（]){_GROUP}")
 _PLAIN = re.compile(rf"\[(f{_N}\.{_N})\]")
 # It begins with a fixed character, so a search for it is many times faster than for an id.
 _ID_TAIL = re.compile(r"\.(?<=[0-9]\.)[0-9]")
 _LOOKALIKE = re.compile(rf"(?<![A-Za-z0-9])([fF])(?={_N}\.[0-9])")
 
-_SMALL = "[1-9][0-9]{0,2}"  # a year is not a citation, and ours start at one
-_NUMBERED = re.compile(
-    rf"""(?P<keep>
-        ```.*?``` | `[^`\n]+`                         # code
-      | (?<=[A-Za-z0-9_])(?:\[[0-9, ]+\])+            # a[3]
-      | \[(?![fF]?[0-9])[^\[\]\n]+\]\[[0-9]+\]        # [a link][3]
-    )
-    | [ ]?[\[【［]\^?(?P<numbers>f?{_SMALL}(?:[ ]?[-–,;][ ]?f?{_SMALL})*)(?:†\w*)?[\]】］]
-      (?!\((?![fF][0-9])|:[ ]*\w+://)""",
-    re.VERBOSE | re.DOTALL,
-)
-
 _LIST_ITEM = re.compile(r"\s*(?:[-*+•]|[0-9]+[.)])\s+")
 _SENTENCE_END = re.compile(
     r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|vs))(?<!\bMrs)[.!?][\"”')*]*\s+(?=[^a-z0-9])|[。！？](?=.)"
 )
+# What is left of the last sentence, and a heading's or a quotation's mark; but not ".5" or "#1".
+_LEAD_IN = re.compile(r"^(?:[#>]+ )*(?:[,;:!?。， ]|\.(?![0-9]))*")
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    """Words that were taken out or rewritten, why, and how many made-up citations they count as."""
+
+    text: str
+    why: str
+    invented: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,38 +92,73 @@ def defuse(text: str) -> str:
 
 
 def prune(text: str, allowed: Container[str]) -> tuple[str, int]:
-    """The text with its citations written as `[f1.2][f3.1]`, and how many were taken out.
+    """The text as `tidy` leaves it, and how many made-up citations it no longer has."""
+    text, edits = tidy(text, allowed)
+    return text, sum(edit.invented for edit in edits)
 
-    Out go ids that are not allowed, and numbers such as `[3]`, which would pass for checked ones.
+
+def tidy(text: str, allowed: Container[str]) -> tuple[str, list[Edit]]:
+    """The text with its citations written as `[f1.2][f3.1]`, and what else was changed.
+
+    Only ids that are not allowed are taken out. Whatever else could pass for a citation stays,
+    in a form that cannot: `[30]` becomes `(30)`.
     """
-    removed = 0
+    return _Tidying(allowed, _LARGEST_LOOKALIKE).of(text)
 
-    def bracket(match: re.Match[str]) -> str:
-        # Outside brackets, only a known id is a citation: f1.8 is also an aperture.
-        return f"[{match['id']}]" if match["id"] and match["id"].lower() in allowed else match[0]
 
-    def unnumber(match: re.Match[str]) -> str:
-        nonlocal removed
-        removed += len(re.findall("[0-9]+", match["numbers"] or ""))
-        return match["keep"] or ""
+class _Tidying:
+    def __init__(self, allowed: Container[str], largest: int) -> None:
+        self._allowed = allowed
+        self._largest = largest
+        self._edits: list[Edit] = []
 
-    def rewrite(run: re.Match[str]) -> str:
-        nonlocal removed
+    def of(self, text: str) -> tuple[str, list[Edit]]:
+        while True:  # taking one out can close up another around it, as in "[[f9.9]3]"
+            edits = len(self._edits)
+            text = _IN_PARENTHESES.sub(self._spare, self._round(text))
+            text = _RUN.sub(self._rewrite, _BARE.sub(self._bracket, text))
+            if len(self._edits) == edits:
+                return text, self._edits
+
+    def _round(self, text: str) -> str:
+        parts: list[str] = []
+        done = 0
+        for start, end, new, citations in rounded(text, self._largest):
+            why = f"it would pass for a citation, so it now reads {new.strip()}"
+            self._edits.append(Edit(text[start:end], why, citations))
+            parts += text[done:start], new
+            done = end
+        return "".join(parts) + text[done:]
+
+    def _spare(self, group: re.Match[str]) -> str:
+        """In round brackets, an unknown id may be the model's own words: a fast lens (f1.8)."""
+        ids = set(_ids(group[0]))
+        if any(id in self._allowed for id in ids):
+            return group[0]
+        new = re.sub("([fF])(?=[0-9])", r"\1 ", group[0])
+        why = f"it names no finding that the merge was shown, so it now reads {new}"
+        self._edits.append(Edit(group[0], why, len(ids)))
+        return new
+
+    def _bracket(self, match: re.Match[str]) -> str:
+        """Outside brackets, only a known id is a citation."""
+        if not (match["id"] and match["id"].lower() in self._allowed):
+            return match[0]
+        self._edits.append(Edit(match[0], "it has no brackets, but was read as a citation", 0))
+        return f"[{match[0]}]"
+
+    def _rewrite(self, run: re.Match[str]) -> str:
         ids = dict.fromkeys(_ids(run[0]))
-        kept = [f"[{id}]" for id in ids if id in allowed]
-        removed += len(ids) - len(kept)
-        return _in_place_of(run, kept)
-
-    while True:  # taking one out can close up another around it, as in "[[f9.9]3]"
-        before = removed
-        text = _RUN.sub(rewrite, _BARE.sub(bracket, _NUMBERED.sub(unnumber, text)))
-        if removed == before:
-            return text, removed
+        if unknown := [f"[{id}]" for id in ids if id not in self._allowed]:
+            why = "it cites a finding that the merge was not shown"
+            self._edits.append(Edit("".join(unknown), why, len(unknown)))
+        return _in_place_of(run, [f"[{id}]" for id in ids if id in self._allowed])
 
 
 def cite(text: str, findings: Mapping[str, Finding]) -> Cited:
     """Number the citations in order of first use, one number for each distinct quote."""
-    text, _ = prune(text, findings)
+    most = sum(len(finding.quotes) for finding in findings.values())
+    text, _ = _Tidying(findings, max(most, _LARGEST_LOOKALIKE)).of(text)
     citations: dict[tuple[str, int, int], Citation] = {}
     claims: list[Statement] = []
     written: list[str] = []
@@ -152,9 +189,17 @@ def _ids(run: str) -> Iterator[str]:
 
 def _in_place_of(run: re.Match[str], marks: list[str]) -> str:
     """The marks, set off from a word before them so that they do not read as an index."""
-    first = run.string[max(run.start() - 1, 0) : run.start() + 1]
-    spaced = run[0][0] == " " or (first.isascii() and first[0].isalnum())
-    return " " * spaced + "".join(marks) if marks else ""
+    spaced = run[0][0] == " "
+    last = run.string[run.start() - 1 : run.start()]
+    if marks:
+        return " " * (spaced or _is_word(last)) + "".join(marks)
+    # Taking a citation out must not join two words, or two numbers.
+    following = run.string[run.end() : run.end() + 1]
+    return " " * (_is_word(following) and (spaced or _is_word(last)))
+
+
+def _is_word(character: str) -> bool:
+    return character.isascii() and character.isalnum()
 
 
 def _statement(before: str) -> str:
@@ -166,4 +211,4 @@ def _statement(before: str) -> str:
     text = " ".join(" ".join(lines[start:]).split())
     if item := _LIST_ITEM.match(text):
         return text[item.end() :]
-    return _SENTENCE_END.split(text)[-1].lstrip(".,;:!?。，#> ")
+    return _LEAD_IN.sub("", _SENTENCE_END.split(text)[-1], count=1)

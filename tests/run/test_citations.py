@@ -80,8 +80,13 @@ def test_a_loose_quote_is_cited_in_the_words_of_its_source(run):
 
 def test_invented_citations_are_removed_and_counted(run):
     report = run("Rubber [f1.1][f1.2]. It flies [f9.1]. It swims [2].")
-    assert report.answer == "Rubber [1]. It flies. It swims."
+    assert report.answer == "Rubber [1]. It flies. It swims (2)."
     assert (report.invented_citations, len(report.citations)) == (3, 1)
+
+
+def test_the_merges_own_numbers_stay_in_the_answer(run):
+    report = run("Notice is [30] days [f1.1], for ages [4-12] [f2.1].")
+    assert report.answer == "Notice is (30) days [1], for ages (4-12) [2]."
 
 
 def test_the_files_behind_a_claim_are_counted_from_its_ids(run):
@@ -113,7 +118,7 @@ class Decisions(BaseModel):
 def test_a_typed_answer_is_cited_too_and_its_numbers_are_left_alone(run):
     written = '{"decisions": ["Rubber [f2.1]", "Wings [f7.7]", "Fins [1]"], "votes": [3]}'
     report = run(written, output_type=Decisions)
-    assert report.value == Decisions(decisions=["Rubber [1]", "Wings", "Fins"], votes=[3])
+    assert report.value == Decisions(decisions=["Rubber [1]", "Wings", "Fins (1)"], votes=[3])
     assert [each.source for each in report.citations] == ["b.txt"]
     assert report.invented_citations == 2
 
