@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib.util
+import json
 import math
 import os
 import tempfile
@@ -24,7 +25,7 @@ from fanout.records.settings import Effect
 from fanout.records.text import printable, storable
 from fanout.tools.definitions import Tool, snake_case
 from fanout.tools.observations import ToolError
-from fanout.tools.schemas import binder
+from fanout.tools.schemas import as_parameters, binder
 
 if TYPE_CHECKING:
     from mcp import Client, types
@@ -113,11 +114,9 @@ class McpServer:
             client = self._client(log)
             scope.deadline = anyio.current_time() + self._timeout
             async with client:
-                pages = [await client.list_tools()]
-                while cursor := pages[-1].next_cursor:
-                    pages.append(await client.list_tools(cursor=cursor))
+                listed = await _list_tools(client)
                 scope.deadline = math.inf
-                yield client, [each for page in pages for each in page.tools]
+                yield client, listed
 
     def _client(self, log: Any) -> Client:
         from mcp import Client, StdioServerParameters, stdio_client
@@ -140,7 +139,7 @@ class McpServer:
             Tool(
                 name=snake_case(f"{self._prefix} {name}"),
                 description=storable((each.description or "").strip() or name),
-                parameters={"properties": {}} | each.input_schema,
+                parameters=as_parameters(each.input_schema),
                 effect=self._effects.get(name, "irreversible"),
                 function=functools.partial(self._call, each.name),
                 bind=binder(each.input_schema),
@@ -165,7 +164,10 @@ class McpServer:
         text = "\n".join(map(_text_of, result.content))
         if result.is_error:
             raise ToolError(self._redacted(text) or "Its MCP server reported an error.")
-        return text or result.structured_content
+        data = result.structured_content
+        if not text or data is None or _repeats(data, result.content):
+            return text or data
+        return f"{text}\n{json.dumps(data, ensure_ascii=False)}"
 
     def _redacted(self, text: str) -> str:
         """Without the secrets that the server was given. A URL may hold one too."""
@@ -173,6 +175,35 @@ class McpServer:
         for secret in (*address, *self._env.values(), self._token or ""):
             if len(secret) >= 8:
                 text = text.replace(secret, "[hidden]")
+        return text
+
+
+async def _list_tools(client: Client) -> list[types.Tool]:
+    tools: dict[str, types.Tool] = {}
+    followed: set[str | None] = set()
+    cursor = None
+    # Only no cursor ends the list. An empty one is valid, but some servers end on it for ever.
+    while cursor not in followed:
+        followed.add(cursor)
+        page = await client.list_tools(cursor=cursor)
+        tools |= {each.name: each for each in page.tools}
+        cursor = page.next_cursor
+    return list(tools.values())
+
+
+def _repeats(data: Any, blocks: Sequence[types.ContentBlock]) -> bool:
+    """Whether the text says it all. Servers often send one value both ways."""
+    texts = [_text_of(block) for block in blocks]
+    values = [_json_or_text(text) for text in texts]
+    # The SDK wraps what is no object, and gives each item of a list a block of its own.
+    wrapped = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    return data in values or wrapped in (*texts, *values, texts, values)
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
         return text
 
 

@@ -206,3 +206,32 @@ def test_a_server_is_reached_by_url_with_a_token():
             web.should_exit = True
             thread.join()
     assert tokens == {b"Bearer sesame"}
+
+
+ODD = [sys.executable, HERE / "odd_server.py"]
+
+
+def test_an_empty_cursor_is_followed_once():
+    with McpServer(ODD) as tools:
+        assert [each.name for each in tools] == ["find", "stock", "same"]
+
+
+def test_alternatives_at_the_top_become_one_object_and_are_still_checked(provider, model_for):
+    provider.script = [Reply(tools=[("find", {"id": 1}), ("find", {})]), "Done."]
+    server = McpServer(ODD, effects={"find": "read"}, only=["find"])
+    Agent(model_for(provider), tools=[server], budget="1").run_sync("Go.")
+    told = provider.calls[0].body["tools"][0]["function"]["parameters"]
+    assert (told["type"], "oneOf" in told) == ("object", False)
+    assert told["properties"] == {"id": {"type": "integer"}, "name": {"type": "string"}}
+    assert '"required": ["name"]' in told["description"]
+    found, refused = provider.calls[-1].observations
+    assert "Found." in found and "did not run" in refused
+
+
+def test_structured_content_is_shown_unless_the_text_says_it():
+    server = McpServer(ODD, effects={"stock": "read", "same": "read"})
+    answer = (
+        Agent(policy=echoing(("stock", {}), ("same", {})), tools=[server]).run_sync("Go.").answer
+    )
+    assert "One item." in answer and '"left": 417' in answer
+    assert answer.count("Fenby") == 1
