@@ -23,9 +23,11 @@ _USAGE = {
     "input": "gen_ai.usage.input_tokens",
     "output": "gen_ai.usage.output_tokens",
     "cached": "gen_ai.usage.cache_read.input_tokens",
-    "cache_write": "gen_ai.usage.cache_creation.input_tokens",
+    "cache_write": "gen_ai.usage.cache_write.input_tokens",
     "reasoning": "gen_ai.usage.reasoning.output_tokens",
 }
+# The conventions' earlier name, which users' queries may rely on.
+_CACHE_CREATION = "gen_ai.usage.cache_creation.input_tokens"
 _FINISH_REASONS = {"ok": "stop", "empty": "stop", "cut": "length", "refused": "content_filter"}
 # A cut reply is continued, and a paused tool waits for a person.
 _NO_ERROR = ("ok", "cut", "paused")
@@ -122,6 +124,7 @@ class Spans:
     def _end_call(self, event: Event, span: Span) -> None:
         outcome, usage = event["outcome"], event["usage"] or {}
         attributes = {name: usage.get(kind) for kind, name in _USAGE.items()}
+        attributes[_CACHE_CREATION] = usage.get("cache_write")
         attributes |= {"fanout.outcome": outcome, "fanout.cost": event["cost"]}
         result = event.get("result") if self._content else None
         if event["kind"] != "model":

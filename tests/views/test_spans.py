@@ -78,6 +78,17 @@ def test_calls_nest_under_workers_and_the_run_under_its_caller(
     assert run.attributes["fanout.run"] == report.run
 
 
+def test_cache_writes_have_the_conventions_name_and_their_earlier_one(
+    coordinator, provider, recorder
+):
+    usage = {"prompt_tokens": 9, "completion_tokens": 1, "cache_creation_input_tokens": 7}
+    provider.script = Reply("Done.", usage=usage)
+    coordinator.run_sync(GOAL, strategy="none", on_event=Spans(recorder.provider))
+    call = recorder.named("chat test")[0]
+    names = (f"gen_ai.usage.{kind}.input_tokens" for kind in ("cache_write", "cache_creation"))
+    assert [call.attributes[name] for name in names] == [7, 7]
+
+
 def test_failed_attempts_and_untrusted_workers_are_errors(coordinator, provider, recorder):
     provider.script = [Fault(500), Reply(refusal="No.")]
     coordinator.run_sync(GOAL, strategy="none", on_event=Spans(recorder.provider))
