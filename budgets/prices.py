@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from fractions import Fraction
 
 from budgets.amounts import Number, Unit
 
@@ -62,6 +64,16 @@ class Price:
     @property
     def free(self) -> bool:
         return self._dearest(None) == (0, 0)
+
+    def scaled(self, factor: Fraction) -> Price:
+        """Every rate times `factor`, rounded up."""
+
+        def times(rates: Rates) -> Rates:
+            amounts = rates.input, rates.output, rates.cached, rates.cache_write
+            input, output, cached, cache_write = (math.ceil(each * factor) for each in amounts)
+            return Rates(input, output, cached, cache_write, rates.above)
+
+        return Price(tuple(map(times, self.tiers)))
 
     def cost(self, usage: Usage) -> int:
         """What a call costs, rounded up to a whole unit."""

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ipaddress
+import re
 from dataclasses import dataclass, field
-from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from fanout.records.errors import InputError
 
 _PUBLIC_PARAMETERS = {"api-version"}
+_DATED = re.compile(r"\d{4}-\d\d-\d\d")
+_AZURE_ROOT = re.compile(r"(?P<base>.+/openai)(?:/v1|/deployments/(?P<deployment>[^/]+))?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,26 @@ class Address:
         login, _, host = parts.netloc.rpartition("@")
         query = tuple(parse_qsl(parts.query, keep_blank_values=True))
         return cls(f"{parts.scheme}://{host}{path}", query, unquote(login) or None)
+
+    @property
+    def dated_version(self) -> str | None:
+        version = dict(self.query).get("api-version", "")
+        return version if _DATED.match(version) else None
+
+    @property
+    def deployment(self) -> str | None:
+        parts = _AZURE_ROOT.fullmatch(self.root)
+        return parts["deployment"] if parts else None
+
+    def azure_url(self, path: str, model: str) -> str:
+        """The route of Azure's SDK: in the dated API, only chat completions name a deployment."""
+        parts = _AZURE_ROOT.fullmatch(self.root)
+        if parts is None or not (parts["deployment"] or self.dated_version):
+            return self.root + path
+        if path == "/chat/completions":
+            deployment = parts["deployment"] or quote(model, safe="")
+            return f"{parts['base']}/deployments/{deployment}{path}"
+        return parts["base"] + ("" if self.dated_version else "/v1") + path
 
     @property
     def public(self) -> str:

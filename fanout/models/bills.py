@@ -30,15 +30,17 @@ class _Counts(BaseModel):
         "prompt_tokens_details.cached_tokens",
         "input_tokens_details.cached_tokens",
         "prompt_cache_hit_tokens",
+        "cached_tokens",
     )
     cache_write: _Count | None = _at(
-        "prompt_tokens_details.cache_write_tokens",
-        "input_tokens_details.cache_write_tokens",
-        "cache_creation_input_tokens",
+        "prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens"
     )
     reasoning: _Count | None = _at(
         "completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens"
     )
+    # Anthropic's names, which gateways pass on.
+    cache_read_input_tokens: _Count | None = None
+    cache_creation_input_tokens: _Count | None = None
 
 
 class _Charge(BaseModel):
@@ -54,17 +56,23 @@ def usage(reported: object) -> Usage | None:
         counts = _Counts.model_validate(reported)
     except ValidationError:
         return None
-    if not counts.input or (counts.output is None and counts.total is None):
+    if counts.input is None or (counts.output is None and counts.total is None):
+        return None
+    read, written = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
+    input, visible = counts.input, counts.output or 0
+    # Anthropic leaves these out of the input. Most gateways add them in, and the sums tell.
+    if read + written > input or counts.total == input + read + written + visible:
+        input += read + written
+    if not input:
         return None
     # Gemini and xAI count reasoning in the total only.
-    visible = counts.output or 0
-    output = max(visible, (counts.total or 0) - counts.input)
+    output = max(visible, (counts.total or 0) - input)
     hidden = 0 if counts.output is None else output - visible
-    cache_write = min(counts.cache_write or 0, counts.input)
+    cache_write = min(counts.cache_write or written, input)
     return Usage(
-        input=counts.input,
+        input=input,
         output=output,
-        cached=min(counts.cached or 0, counts.input - cache_write),
+        cached=min(counts.cached or read, input - cache_write),
         cache_write=cache_write,
         reasoning=min(max(counts.reasoning or 0, hidden), output),
     )

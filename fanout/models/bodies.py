@@ -4,19 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from fanout.models import families
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Json
+from fanout.models.quirks import Quirk
 from fanout.records.messages import Message, Request, ToolSpec
 
 PATHS = {"chat": "/chat/completions", "responses": "/responses"}
+_BETWEEN_TOOL_AND_USER = {"role": "assistant", "content": "Noted."}
 
 
-def write(endpoint: Endpoint, request: Request) -> Json:
+def write(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Json:
     model = endpoint.model
     body: Json = {"model": endpoint.name, **dict(endpoint.dialect.fixed)}
     if model.stream:
         body["stream"] = True
-    body |= (_chat if endpoint.api == "chat" else _responses)(endpoint, request)
+    if endpoint.api == "chat":
+        body |= _chat(endpoint, request, quirks)
+    else:
+        body |= _responses(endpoint, request)
+    breakpoints = endpoint.dialect.breakpoints and families.has_breakpoints(endpoint.name.lower())
+    if breakpoints and Quirk.NO_BREAKPOINTS not in quirks:
+        # Or else every prompt is written to the cache, at a surcharge, to be read by nobody.
+        body["prompt_cache_options"] = {"mode": "explicit"}
     for name, value in (model.options or {}).items():
         # `reasoning={"summary": ...}` adds to the effort that is already there.
         both = isinstance(value, dict) and isinstance(body.get(name), dict)
@@ -24,9 +34,9 @@ def write(endpoint: Endpoint, request: Request) -> Json:
     return body
 
 
-def _chat(endpoint: Endpoint, request: Request) -> Json:
+def _chat(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Json:
     body: Json = {
-        "messages": [_chat_message(message) for message in request.messages],
+        "messages": list(_chat_messages(request, quirks)),
         endpoint.dialect.cap_field: request.max_output,
     }
     if request.tools:
@@ -36,6 +46,18 @@ def _chat(endpoint: Endpoint, request: Request) -> Json:
     if endpoint.model.stream and not endpoint.dialect.streams_usage:
         body["stream_options"] = {"include_usage": True}
     return body
+
+
+def _chat_messages(request: Request, quirks: frozenset[Quirk]) -> Iterator[Json]:
+    before = ""
+    for message in request.messages:
+        if before == "tool" and message.role == "user" and Quirk.TURN_AFTER_TOOL in quirks:
+            yield _BETWEEN_TOOL_AND_USER
+        written = _chat_message(message)
+        if message.role == "assistant" and Quirk.REASONING_ON_EVERY_TURN in quirks:
+            written["reasoning_content"] = written.get("reasoning_content") or " "
+        yield written
+        before = message.role
 
 
 def _chat_message(message: Message) -> Json:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 from budgets import Price
+from fanout.models import families, options, pricing
 from fanout.models.addresses import Address
 from fanout.models.listings import Listing, look_up
-from fanout.models.model import Api, Model
+from fanout.models.model import Api, Model, StoredPrice
 from fanout.models.providers import (
     AZURE,
     COMPATIBLE,
@@ -23,16 +23,14 @@ from fanout.models.providers import (
     split_name,
 )
 from fanout.records.errors import InputError
+from fanout.records.messages import Reply
 
 _BUILTIN = "extractive"
 # Where a resume looks for a key that was given in code to a server with no variable of its own.
 _SPARE_KEY_ENV = "FANOUT_API_KEY"
-_NEEDS_RESPONSES = re.compile(r"^(o\d|gpt-[5-9]|codex)")
-_REASONS = re.compile(
-    r"(^|/)o\d|gpt-[5-9]|gpt-oss|gemini-(2\.5|[3-9])|grok-(3-mini|[4-9]|code)|deepseek-(r|v4|flash)"
-    r"|qwen3|qwq|magistral|thinking|reasoning"
-)
-_NEVER_REASONS = re.compile(r"non-reasoning|-chat|-instruct|-coder")
+_AZURE_RESPONSES_SINCE = "2025-03-01"
+# Servers stop a few tokens short of the cap, or do not count the last ones.
+_CAP_SLACK = 16
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -86,6 +84,23 @@ class Endpoint:
             "stream": self.model.stream,
         }
 
+    def url(self, path: str) -> str:
+        """Where one of the API's paths is, without the address's query."""
+        address = self.address
+        return (
+            address.azure_url(path, self.name) if self.dialect.deployments else address.root + path
+        )
+
+    def context_filled(self, reply: Reply, cap: int) -> bool:
+        """Whether a reply that ended at a limit met the end of the context, and not its `cap`."""
+        usage = reply.usage
+        if reply.context_full or usage is None:
+            return reply.context_full
+        if usage.output >= cap - min(max(_CAP_SLACK, cap // 50), cap // 4):
+            return False
+        # A service's context is known. Far short of it, the model met its own limit on output.
+        return self.dialect.kind != "service" or usage.total >= self.context_window * 9 // 10
+
     def require_key(self) -> None:
         """Raise InputError if no call could succeed for want of a key."""
         if self.key and not (self.key.isascii() and self.key.isprintable()):
@@ -106,11 +121,12 @@ def resolve(model: Model) -> Endpoint:
 
     provider, address = _locate(model, named)
     given = model.price if isinstance(model.price, Price) else None
-    listing = None if given and model.context_window else look_up(provider, name)
-    price = given or (listing.price if listing else None)
+    # Loading the list takes a while, and only a service's says more than a given price does.
+    settled = isinstance(given, StoredPrice) or (given and provider.kind != "service")
+    listing = None if settled and model.context_window else look_up(provider, name)
+    price = pricing.live(model, name.lower(), provider, address, listing)
     window = model.context_window or (listing.context_window if listing else None)
     reasoning = _reasons(model, name.lower())
-    responses = provider.native and _NEEDS_RESPONSES.match(name.lower())
     key_env = _key_env(model, provider, named is not None)
     return Endpoint(
         name=name,
@@ -124,11 +140,14 @@ def resolve(model: Model) -> Endpoint:
         reasoning=reasoning,
         rpm=model.rpm,
         tpm=model.tpm,
-        warnings=tuple(_warnings(name, provider, None if given else listing, window, reasoning)),
+        warnings=(
+            *_guesses(name, provider, None if given else listing, window),
+            *_risks(model, name, provider, reasoning),
+        ),
         model=model,
         dialect=provider,
         address=address,
-        api=model.api or ("responses" if responses else "chat"),
+        api=model.api or _usual_api(model, name.lower(), provider, address),
         key_env=key_env,
         key=None if model.client else (model.api_key or "").strip() or _env(key_env),
     )
@@ -205,6 +224,8 @@ def _locate(model: Model, named: Provider | None) -> tuple[Provider, Address]:
         from openai import AsyncAzureOpenAI
 
         named = AZURE if isinstance(model.client, AsyncAzureOpenAI) else None
+    if model.client and (version := model.client.default_query.get("api-version")):
+        url = f"{url}?{urlencode({'api-version': version})}"
     usual = named or OPENAI
     url = url or _env(usual.url_env) or usual.url
     if url is None:
@@ -230,11 +251,21 @@ def _reasons(model: Model, name: str) -> bool:
         return model.reasoning
     if model.reasoning_effort is not None:
         return model.reasoning_effort != "none"
-    return bool(_REASONS.search(name)) and not _NEVER_REASONS.search(name)
+    if thinking := options.at(model.options, "thinking", "type"):
+        return thinking != "disabled"
+    return families.reasons(name)
 
 
-def _warnings(
-    name: str, provider: Provider, listing: Listing | None, window: int | None, reasoning: bool
+def _usual_api(model: Model, name: str, provider: Provider, address: Address) -> Api:
+    if provider.deployments:
+        too_old = (address.dated_version or _AZURE_RESPONSES_SINCE) < _AZURE_RESPONSES_SINCE
+        if too_old or (address.deployment and not model.client):
+            return "chat"
+    return "responses" if provider.native and families.needs_responses(name) else "chat"
+
+
+def _guesses(
+    name: str, provider: Provider, listing: Listing | None, window: int | None
 ) -> Iterator[str]:
     if window is None:
         yield (
@@ -243,6 +274,12 @@ def _warnings(
         )
     if listing and listing.price and not listing.exact:
         yield f"{name} is priced as {listing.name}; if that is wrong, give --price"
+
+
+def _risks(model: Model, name: str, provider: Provider, reasoning: bool) -> Iterator[str]:
+    pro = families.has_breakpoints(name.lower()) and name.endswith("-pro")
+    if pro or options.reasons_in_passes(model.options):
+        yield f"{name} bills several passes for one call, so the bill can pass the budget"
     if reasoning and (not provider.caps_reasoning or "grok" in name.lower()):
         yield f"the reasoning of {name} cannot be capped, so the bill can pass the budget"
     if name.endswith(":online"):

@@ -45,9 +45,12 @@ class Exchange:
         self.left = True
         yield self.content
 
+    def begin(self, response: Any) -> None:
+        self.status, self.headers = response.status_code, response.headers
+
     async def receive(self, response: Any) -> None:
         """Read and close a response of httpx or httpx2."""
-        self.status, self.headers = response.status_code, response.headers
+        self.begin(response)
         size = 0
         try:
             async for chunk in response.aiter_bytes():
@@ -61,6 +64,10 @@ class Exchange:
     @property
     def answer(self) -> bytes:
         return b"".join([chunk for _, chunk in self.chunks])
+
+    @property
+    def text(self) -> str:
+        return self.answer.decode("utf-8", "replace")
 
 
 class Connection(Protocol):

@@ -35,17 +35,28 @@ _OVERFLOW = (
     r"|prompt is too long|input is too long|prompt too long|too large for model"
     r"|input token count.{0,40}exceeds|reduce the length of the messages|string_above_max_length"
 )
-_FILTER = r"content_filter|content_policy|invalid_prompt|was flagged|content exists risk"
+_FILTER = r"content.filter|content_policy|invalid_prompt|was flagged|content exists risk"
 _NO_MODEL = r"model_not_found|invalid.model|not a valid model|model not exist|decommissioned"
 _BAD_SETTING = (
     r"unsupported.(parameter|value)|unknown.parameter|unrecognized request argument"
-    r"|does not support (tools|thinking)|enable-auto-tool-choice"
+    r"|does not support (tools|thinking|effort)|enable-auto-tool-choice|service.tier"
+    r"|max_tokens: \d+ > \d+|max_(completion_)?tokens is too large"
 )
+_SPEND_LIMIT = r"api usage limits|spend_limit_reached|billing_hard_limit|blocked_api_access"
+_ACCOUNT = (
+    r"location is not supported|unsupported_country|not available in your (country|region)"
+    r"|organization.(on.hold|restricted|has been disabled|must be verified)|billing_not_active"
+    r"|account_deactivated|anthropic-workspace-id"
+)
+_MALFORMED = r"tool_use_failed|json_validate_failed|output_parse_failed|malformed_function_call"
 
 # The first rule that matches decides.
 _RULES = (
     _Rule(_ANY, r"insufficient_quota|credit balance is too low", Fault.FATAL, _FUNDS),
     _Rule((402,), "", Fault.FATAL, _FUNDS),
+    _Rule(_ANY, _SPEND_LIMIT, Fault.FATAL, "raise the account's limit, or resume when it resets"),
+    _Rule((*_BAD_REQUEST, 401, 403), _ACCOUNT, Fault.FATAL, "check the account with the provider"),
+    _Rule(_BAD_REQUEST, _MALFORMED, Fault.MALFORMED),
     # More than a whole minute's allowance of tokens: waiting cannot help.
     _Rule((429,), r"request too large", Fault.TOO_LONG),
     _Rule((429,), "", Fault.RATE_LIMITED),
@@ -73,6 +84,8 @@ _RULES = (
 # A gateway gave up on a server that may have finished the work.
 _GATEWAY = (502, 504, 524)
 _LONGEST_MESSAGE = 300
+# Where an error repeats the prompt or the reply, whose words say nothing of the fault.
+_ECHOES = ("failed_generation", "input")
 _KEY_SHAPED = re.compile(r"\b(sk-|gsk_|xai-|AIza|Bearer |Basic )[\w*.=+/-]{8,}")
 
 
@@ -85,7 +98,7 @@ def from_reply(
     if accepted:
         code = error.get("code") if isinstance(error, dict) else None
         status = code if isinstance(code, int) and 400 <= code < 600 else 200
-    words = str(error)[:4000].lower()
+    words = str(_without_echoes(error))[:4000].lower()
     rule = next(r for r in _RULES if status in r.statuses and re.search(r.words, words))
     said = redact(endpoint, _message(error)).rstrip(".") or "no reason given"
     message = f"{endpoint.name} at {endpoint.base_url} answered {exchange.status}: {said}"
@@ -93,8 +106,16 @@ def from_reply(
         own = endpoint.model.api_key or endpoint.model.client
         key = "the Model or client that you gave" if own else endpoint.key_env
         message += "; " + rule.advice.format(key=key, name=endpoint.name)
-    maybe_billed = usage is None and (accepted or status in _GATEWAY)
-    return Failure(rule.fault, message, maybe_billed, usage, _retry_after(exchange.headers))
+    malformed = rule.fault is Fault.MALFORMED  # so the model has done its work
+    maybe_billed = usage is None and (accepted or malformed or status in _GATEWAY)
+    wait = _retry_after(exchange.headers)
+    return Failure(rule.fault, message, maybe_billed, usage, wait, _written(error))
+
+
+def from_setup(endpoint: Endpoint, error: Exception) -> Failure:
+    said = redact(endpoint, str(error))
+    advice = "check the key, the proxy variables and SSL_CERT_FILE"
+    return Failure(Fault.FATAL, f"cannot call {endpoint.base_url}: {said}; {advice}")
 
 
 def from_exception(endpoint: Endpoint, exchange: Exchange, error: Exception) -> Failure:
@@ -137,6 +158,22 @@ def redact(endpoint: Endpoint, text: str) -> str:
     text = " ".join(_KEY_SHAPED.sub("[redacted]", text).split())
     line = "".join(filter(str.isprintable, text[:_LONGEST_MESSAGE]))
     return line + "…" if len(text) > _LONGEST_MESSAGE else line
+
+
+def _without_echoes(error: object, depth: int = 4) -> object:
+    if depth and isinstance(error, list):
+        return [_without_echoes(each, depth - 1) for each in error]
+    if depth and isinstance(error, dict):
+        names = (name for name in error if name not in _ECHOES)
+        return {name: _without_echoes(error[name], depth - 1) for name in names}
+    return error
+
+
+def _written(error: object) -> str:
+    match error:
+        case {"error": {"failed_generation": str(text)}} | {"failed_generation": str(text)}:
+            return text
+    return ""
 
 
 def _message(error: Any) -> str:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from budgets import Price, Rates
 from budgets.amounts import NANO
+from fanout.models import families
 from fanout.models.providers import Provider
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def look_up(provider: Provider, name: str) -> Listing | None:
         exact = _VERSION.sub("", name.lower()) == _VERSION.sub("", entry.id.lower())
         # On an unknown server, a name that only resembles a listed one says nothing of its price.
         if exact or provider.kind == "service":
-            return Listing(entry.id, exact, _price(entry), entry.context_window)
+            window = entry.context_window and families.input_limit(entry.id, entry.context_window)
+            return Listing(entry.id, exact, _price(entry), window)
     return None
 
 

@@ -24,9 +24,22 @@ _COUNTS = ("context_window", "max_output_tokens", "rpm", "tpm")
 _CHOICES = {"provider": PROVIDERS, "api": ("chat", "responses"), "sender": ("httpx", "openai")}
 
 
+class StoredPrice(Price):
+    """The price that a run began with. Its surcharges are in it, and none is added on a resume."""
+
+    @classmethod
+    def load(cls, tiers: list[dict[str, int]] | None) -> StoredPrice | None:
+        return cls(tuple(Rates(**tier) for tier in tiers)) if tiers else None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Price) and self.tiers == other.tiers
+
+    __hash__ = Price.__hash__
+
+
 @dataclass(frozen=True, repr=False)
 class Model:
-    """Which model to call, and how: `Model("gpt-6-luna")`, `Model("groq:qwen/qwen3-32b")`.
+    """Which model to call, and how: `Model("gpt-6-luna")`, `Model("groq:openai/gpt-oss-20b")`.
 
     With no name it is FANOUT_MODEL, or else the built-in "extractive". `price` is in dollars for
     a million tokens: "IN,OUT[,CACHED]" or a tuple. `options` go into every request as they are.
@@ -96,9 +109,10 @@ class Model:
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> Model:
         """The model that `Endpoint.stored` describes. Its key comes from the environment again."""
-        tiers = stored.get("price")
-        price = Price(tuple(Rates(**tier) for tier in tiers)) if tiers else None
-        return cls(**{**stored, "price": price})
+        model = cls(**{**stored, "price": StoredPrice.load(stored.get("price")), "options": None})
+        # They passed the check of the release that stored them, and the run must go on.
+        object.__setattr__(model, "options", stored.get("options"))
+        return model
 
 
 def _price(given: object) -> Price:

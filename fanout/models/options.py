@@ -26,6 +26,7 @@ _REFUSED = {
     "would let the provider drop part of a prompt": "truncation truncate_prompt_tokens transforms",
     "would be written to the journal; use --api-key-env": "api_key headers extra_headers",
 }
+LONG_CACHE_LIFETIME = "12h"
 _WHY = {name: why for why, names in _REFUSED.items() for name in names.split()}
 
 
@@ -43,4 +44,24 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
         # Proxies lift what is under this name to the top of the request.
         if name == "extra_body":
             checked(value)
+    if reasons_in_passes(copy):
+        raise InputError(
+            "the option reasoning.mode is not allowed: it would bill several passes for one hold; "
+            "use --reasoning-effort"
+        )
+    if at(copy, "prompt_cache_options", "ttl") not in (None, "30m", LONG_CACHE_LIFETIME):
+        raise InputError("the price of that prompt_cache_options.ttl is unknown; use 30m or 12h")
     return copy
+
+
+def at(options: Mapping[str, Any] | None, name: str, key: str) -> object:
+    """The value of `name.key`, also where a proxy would lift it from."""
+    for holder in (options, (options or {}).get("extra_body")):
+        inner = holder.get(name) if isinstance(holder, Mapping) else None
+        if isinstance(inner, Mapping) and key in inner:
+            return inner[key]
+    return None
+
+
+def reasons_in_passes(options: Mapping[str, Any] | None) -> bool:
+    return at(options, "reasoning", "mode") not in (None, "standard")

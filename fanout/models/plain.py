@@ -14,7 +14,7 @@ from fanout.models.routes import Route
 
 def opener(endpoint: Endpoint) -> Callable[[], Connection]:
     route, address = Route.to(endpoint), endpoint.address
-    url = httpx.URL(address.root + PATHS[endpoint.api], params=address.query or None)
+    url = httpx.URL(endpoint.url(PATHS[endpoint.api]), params=address.query or None)
     headers = {
         "Host": url.netloc.decode(),
         "Content-Type": "application/json",

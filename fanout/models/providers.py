@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
+from fanout.models.quirks import Quirk
+
 
 @dataclass(frozen=True, slots=True)
 class Provider:
@@ -33,6 +35,11 @@ class Provider:
     # Streams carry usage unasked, and asking for it is an error.
     streams_usage: bool = False
     caps_reasoning: bool = True
+    # It serves OpenAI's newer models, and takes their marks for what to cache.
+    breakpoints: bool = False
+    # With a dated `api-version`, a call goes to a path that names the model's deployment.
+    deployments: bool = False
+    quirks: frozenset[Quirk] = frozenset()
 
 
 COMPATIBLE = Provider(
@@ -52,6 +59,7 @@ OPENAI = Provider(
     listed_as=("openai",),
     cap_field="max_completion_tokens",
     native=True,
+    breakpoints=True,
     # A project's default tier may cost more than the price list says.
     fixed=(("service_tier", "default"), ("store", False)),
 )
@@ -63,6 +71,8 @@ AZURE = Provider(
     listed_as=("azure",),
     cap_field="max_completion_tokens",
     native=True,
+    breakpoints=True,
+    deployments=True,
     key_header="api-key",
     path="/openai/v1",
 )
@@ -74,6 +84,7 @@ _OTHERS = (
         address=r"openrouter\.ai",
         listed_as=("openrouter",),
         cap_field="max_completion_tokens",
+        breakpoints=True,
         # Or else it drops the middle of a long prompt for models with a small context.
         fixed=(("transforms", ()),),
     ),
@@ -97,6 +108,7 @@ _OTHERS = (
         "https://api.deepseek.com/v1",
         address=r"api\.deepseek\.com",
         listed_as=("deepseek",),
+        quirks=frozenset({Quirk.REASONING_ON_EVERY_TURN}),
     ),
     Provider(
         "groq",
@@ -112,6 +124,7 @@ _OTHERS = (
         address=r"api\.mistral\.ai",
         listed_as=("mistral",),
         streams_usage=True,
+        quirks=frozenset({Quirk.TURN_AFTER_TOOL}),
     ),
     Provider(
         "xai",

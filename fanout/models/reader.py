@@ -33,8 +33,12 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
     return replace(got, status=exchange.status, request_id=request_id)
 
 
-def identified(endpoint: Endpoint, exchange: Exchange, failure: Failure) -> Failure:
-    """The failure of an answer that did not arrive whole, with what its head said."""
+def read_broken(endpoint: Endpoint, exchange: Exchange, failure: Failure) -> Failure:
+    """An answer that did not arrive whole. An error status says enough without its body."""
+    if exchange.status >= 400:
+        failure = faults.from_reply(endpoint, exchange, exchange.text, None)
+        if failure.fault is Fault.REJECTED:  # the lost words may have shown a way out
+            failure = replace(failure, fault=Fault.TRANSIENT)
     request_id = _request_id(endpoint, exchange, None)
     return replace(failure, status=exchange.status or None, request_id=request_id)
 
@@ -45,17 +49,16 @@ def _judge(endpoint: Endpoint, request: Request, exchange: Exchange, body: Any) 
     usage = bills.usage(reported)
 
     if not accepted or not isinstance(body, dict):
-        error = body or exchange.answer.decode("utf-8", "replace")
-        return faults.from_reply(endpoint, exchange, error, usage)
+        return faults.from_reply(endpoint, exchange, body or exchange.text, usage)
     if error := _error(body):
         return faults.from_reply(endpoint, exchange, error, usage)
     try:
-        message, ending, note, removed = _TURNS[endpoint.api](body, len(request.messages))
+        turn = _TURNS[endpoint.api](body, len(request.messages))
     except ValidationError:
         said = f"{endpoint.name} at {endpoint.base_url} answered with something that is no reply"
         return Failure(Fault.TRANSIENT, said, maybe_billed=usage is None, usage=usage)
 
-    if usage and not usage.output and (message.text or message.calls):
+    if usage and not usage.output and (turn.message.text or turn.message.calls):
         usage = None
     if usage and endpoint.dialect.kind != "service" and _prompt_was_cut(request, usage):
         said = (
@@ -66,8 +69,8 @@ def _judge(endpoint: Endpoint, request: Request, exchange: Exchange, body: Any) 
     cost = bills.reported_cost(reported)
     # A cost of zero is worth no more than the counts beside it.
     cost = cost if usage or cost else None
-    note = note and faults.redact(endpoint, note)
-    return Reply(message, ending, usage, cost, note, removed=removed)
+    note = turn.note and faults.redact(endpoint, turn.note)
+    return replace(turn, usage=usage, reported_cost=cost, note=note)
 
 
 def _request_id(endpoint: Endpoint, exchange: Exchange, body: object) -> str | None:
@@ -89,6 +92,8 @@ def _error(body: dict[str, Any]) -> object:
         case {"choices": [{"error": error}, *_]} if error:
             return error
         case {"choices": [{"finish_reason": "error" | "insufficient_system_resource" as why}, *_]}:
+            return f"the reply ended with {why!r}"
+        case {"choices": [{"finish_reason": str(why)}, *_]} if "malformed" in why.lower():
             return f"the reply ended with {why!r}"
     return None
 

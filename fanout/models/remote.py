@@ -7,10 +7,12 @@ from functools import cached_property
 
 import trio
 
-from fanout.models import bodies, faults, reader
+from fanout.models import bodies, faults, quirks, reader
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Call, Connection, Exchange
-from fanout.records.messages import Failure, Fault, Reply, Request
+from fanout.records.messages import Failure, Reply, Request
+
+_REFUSALS = (400, 422)
 
 
 class Remote:
@@ -22,31 +24,38 @@ class Remote:
 
     def __init__(self, endpoint: Endpoint, call: Call) -> None:
         self._endpoint, self._call = endpoint, call
+        self._quirks = endpoint.dialect.quirks
         self._idle: list[Connection] = []
         self._opened: list[Connection] = []
 
     async def send(self, request: Request, timeout: float) -> Reply | Failure:
         endpoint = self._endpoint
-        body = bodies.write(endpoint, request)
         try:
             connection = self._idle.pop() if self._idle else self._open()
         except (ValueError, OSError, ImportError) as error:
-            said = faults.redact(endpoint, str(error))
-            advice = "check the key, the proxy variables and SSL_CERT_FILE"
-            return Failure(Fault.FATAL, f"cannot call {endpoint.base_url}: {said}; {advice}")
-        exchange = Exchange(body, timeout)
+            return faults.from_setup(endpoint, error)
         try:
-            with trio.move_on_after(timeout) as deadline:
-                await connection.post(exchange)
-        # Transports, codecs and the hooks on a user's client share no root of exceptions.
-        except Exception as error:
-            failure = faults.from_exception(endpoint, exchange, error)
-            return reader.identified(endpoint, exchange, failure)
+            return await self._send(connection, request, timeout)
         finally:
             self._idle.append(connection)
-        if deadline.cancelled_caught:
-            return reader.identified(endpoint, exchange, faults.from_deadline(endpoint, exchange))
-        return reader.read(endpoint, request, exchange)
+
+    async def _send(
+        self, connection: Connection, request: Request, timeout: float
+    ) -> Reply | Failure:
+        endpoint, deadline = self._endpoint, trio.current_time() + timeout
+        body = bodies.write(endpoint, request, self._quirks)
+        while True:
+            exchange = Exchange(body, timeout)
+            broken = await _post(endpoint, connection, exchange, deadline)
+            if broken is not None:
+                return reader.read_broken(endpoint, exchange, broken)
+            got = reader.read(endpoint, request, exchange)
+            if isinstance(got, Reply) or exchange.status not in _REFUSALS or got.billable:
+                return got
+            self._quirks |= quirks.shown_by(got.message)
+            body = bodies.write(endpoint, request, self._quirks)
+            if body == exchange.body:
+                return got
 
     async def aclose(self) -> None:
         opened, self._opened, self._idle = self._opened, [], []
@@ -70,3 +79,17 @@ class Remote:
         from fanout.models import plain
 
         return plain.opener(endpoint)
+
+
+async def _post(
+    endpoint: Endpoint, connection: Connection, exchange: Exchange, deadline: float
+) -> Failure | None:
+    """None if the whole answer arrived."""
+    try:
+        with trio.move_on_at(deadline):
+            await connection.post(exchange)
+            return None
+    # Transports, codecs and the hooks on a user's client share no root of exceptions.
+    except Exception as error:
+        return faults.from_exception(endpoint, exchange, error)
+    return faults.from_deadline(endpoint, exchange)

@@ -34,8 +34,11 @@ def opener(endpoint: Endpoint, call: Call) -> Callable[[], Connection]:
 
 class _Owned:
     def __init__(self, endpoint: Endpoint, route: Route) -> None:
-        self._path = endpoint.address.root + PATHS[endpoint.api]
-        http = httpx2.AsyncClient(transport=route.transport(httpx2))
+        self._path = endpoint.url(PATHS[endpoint.api])
+        self._exchange: Exchange | None = None
+        # The SDK reads an error's body itself, and the status must outlast a body that is cut.
+        hooks = {"response": [self._began]}
+        http = httpx2.AsyncClient(transport=route.transport(httpx2), event_hooks=hooks)
         http.headers = httpx2.Headers({"Accept-Encoding": "gzip"})
         self._client = openai.AsyncOpenAI(
             # The route's credentials are sent in place of this, which keeps OPENAI_API_KEY unread.
@@ -56,7 +59,15 @@ class _Owned:
     async def post(self, exchange: Exchange) -> None:
         headers = {**self._headers, "Content-Length": str(len(exchange.content))}
         options: openai.RequestOptions = {**_ONE_SEND, "headers": headers}
-        await _post(self._client, self._path, exchange, options, content=exchange)
+        self._exchange = exchange
+        try:
+            await _post(self._client, self._path, exchange, options, content=exchange)
+        finally:
+            self._exchange = None
+
+    async def _began(self, response: httpx2.Response) -> None:
+        if self._exchange is not None:
+            self._exchange.begin(response)
 
     async def aclose(self) -> None:
         await self._client.close()
@@ -79,8 +90,11 @@ class _Borrowed:
         try:
             await self._call(lambda: _post(self._client, self._path, exchange, options, body=body))
         except Exception as error:
-            if any(type(cause).__name__ in _NEVER_SENT for cause in faults.causes(error)):
-                exchange.left = False
+            for cause in faults.causes(error):
+                if type(cause).__name__ in _NEVER_SENT:
+                    exchange.left = False
+                elif type(cause).__name__ == "HTTPStatusError":  # whose body was then cut
+                    exchange.begin(cause.response)  # type: ignore[attr-defined]
             raise
 
     async def aclose(self) -> None:

@@ -1,4 +1,7 @@
-"""The model's turn in a reply of either API: its text, its calls and why it ended."""
+"""The model's turn in a reply of either API: its text, its calls and why it ended.
+
+Each is given as a `Reply` that has no bill yet.
+"""
 
 from __future__ import annotations
 
@@ -6,28 +9,24 @@ import hashlib
 import json
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from fanout.models import thoughts
-from fanout.records.messages import Ending, Message, ToolCall
+from fanout.records.messages import Ending, Message, Reply, ToolCall
 
+_CONTEXT_FULL = ("model_length", "model_context_window_exceeded")
 _ENDINGS = {
     **dict.fromkeys(("stop", "tool_calls", "completed", "end_turn", "eos"), Ending.DONE),
-    **dict.fromkeys(("length", "max_output_tokens", "max_tokens", "model_length"), Ending.LENGTH),
+    **dict.fromkeys(("length", "max_output_tokens", "max_tokens", *_CONTEXT_FULL), Ending.LENGTH),
     **dict.fromkeys(("content_filter", "refusal"), Ending.REFUSED),
 }
+# Gemini leaves the message out when a filter, or thinking up to the cap, left nothing to say.
+_WITHOUT_MESSAGE = ("content_filter", "length")
 _THOUGHT_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 # What providers attach to a chat turn or a call, and want to see again in the history.
 _KEPT = (*_THOUGHT_FIELDS, "extra_content", "thought_signature")
 _TEXT_PARTS = ("text", "output_text")
 _THOUGHT_PARTS = ("thinking", "reasoning", "reasoning_text")
-
-
-class Turn(NamedTuple):
-    message: Message
-    ending: Ending
-    note: str
-    removed: tuple[str, ...]
 
 
 class _Words(NamedTuple):
@@ -62,6 +61,14 @@ class _Choice(BaseModel):
     message: _ChatMessage
     finish_reason: str | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _allow_silence(cls, given: Any) -> Any:
+        match given:
+            case {"finish_reason": str(reason)} if _kind(reason) in _WITHOUT_MESSAGE:
+                return {**given, "message": given.get("message") or {}}
+        return given
+
 
 class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
@@ -83,7 +90,7 @@ class _Response(BaseModel):
     incomplete_details: _Incomplete | None = None
 
 
-def from_chat(body: object, position: int) -> Turn:
+def from_chat(body: object, position: int) -> Reply:
     """`position` is the turn's place in its history. Raises ValidationError if there is no turn."""
     choice = _Completion.model_validate(body).choices[0]
     said = choice.message
@@ -101,7 +108,7 @@ def from_chat(body: object, position: int) -> Turn:
     return _turn(words, calls, opaque, choice.finish_reason)
 
 
-def from_responses(body: Any, position: int) -> Turn:
+def from_responses(body: Any, position: int) -> Reply:
     response = _Response.model_validate(body)
     parts: list[_Part] = []
     calls: list[ToolCall] = []
@@ -127,13 +134,20 @@ def from_responses(body: Any, position: int) -> Turn:
 
 def _turn(
     words: _Words, calls: list[ToolCall], opaque: dict[str, Any] | None, reason: str | None
-) -> Turn:
+) -> Reply:
     message = Message("assistant", words.text, tuple(calls), opaque=opaque)
     if words.refusal:
-        return Turn(message, Ending.REFUSED, words.refusal, words.removed)
-    ending = _ENDINGS.get((reason or "").lower(), Ending.UNKNOWN)
-    plain = ending in (Ending.DONE, Ending.LENGTH)
-    return Turn(message, ending, "" if plain else reason or "no finish reason", words.removed)
+        return Reply(message, Ending.REFUSED, None, note=words.refusal, removed=words.removed)
+    kind = _kind(reason)
+    ending = _ENDINGS.get(kind, Ending.UNKNOWN)
+    note = "" if ending in (Ending.DONE, Ending.LENGTH) else reason or "no finish reason"
+    full = kind in _CONTEXT_FULL
+    return Reply(message, ending, None, note=note, removed=words.removed, context_full=full)
+
+
+def _kind(reason: str | None) -> str:
+    """Gemini adds its own reason after a colon."""
+    return (reason or "").partition(":")[0].lower()
 
 
 def _words(content: str | list[_Part] | None, *, thought_apart: bool) -> _Words:

@@ -65,6 +65,7 @@ class Reply:
     provider's own figure in nano-dollars. `note` holds a refusal's words or the unknown reason.
     `first_token` is in seconds, for streamed replies. `removed` is what was taken off the text by
     a guess, or could not be read as text. `request_id` is the provider's name for the call.
+    `context_full` is the provider's own word for it; `Endpoint.context_filled` also goes by counts.
     """
 
     message: Message
@@ -74,6 +75,7 @@ class Reply:
     note: str = ""
     first_token: float | None = None
     removed: tuple[str, ...] = ()
+    context_full: bool = False
     request_id: str | None = field(default=None, compare=False)
 
 
@@ -86,6 +88,9 @@ class Fault(enum.StrEnum):
     TIMED_OUT = "timed_out"  # retry
     TOO_LONG = "too_long"  # over the model's context: send less
     FILTERED = "filtered"  # the provider's content filter turned the request away
+    MALFORMED = (
+        "malformed"  # the provider threw out a call or JSON that the model wrote: correct it
+    )
     REJECTED = "rejected"  # this request is wrong, and would be again
     FATAL = "fatal"  # a bad key, an unknown model, an empty account: every request would fail
 
@@ -96,6 +101,7 @@ class Failure:
 
     It is settled from `usage` if there is one; else lost whole if `maybe_billed`; else void.
     `status` is the HTTP status, if an answer began. `request_id` is as in a `Reply`.
+    `written` is what the model wrote, where that was malformed and the provider shows it.
     """
 
     fault: Fault
@@ -103,5 +109,10 @@ class Failure:
     maybe_billed: bool = False
     usage: Usage | None = None
     retry_after: float | None = None
+    written: str = ""
     status: int | None = field(default=None, compare=False)
     request_id: str | None = field(default=None, compare=False)
+
+    @property
+    def billable(self) -> bool:
+        return self.maybe_billed or self.usage is not None

@@ -19,7 +19,8 @@ class Call:
     Each message has a `role` and a text `content`; tool calls are in the chat API's shape.
     `number` counts from 1 in order of arrival, and header names are in lower case. `status`
     stays None until a reply is sent, so for ever after a hang or a drop. `billed` says whether
-    the call is on the bill, and `cost` for how many dollars.
+    the call is on the bill, and `cost` for how many dollars. `cache_marks` are the prefixes that
+    it asks to have cached, each as a count of messages.
     """
 
     number: int
@@ -35,6 +36,10 @@ class Call:
     output_tokens: int = 0
     billed: bool = False
     cost: Decimal = Decimal(0)
+    cache_marks: list[int] = field(default_factory=list)
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    path: str = ""
 
     @property
     def prompt(self) -> str:
@@ -63,6 +68,11 @@ def text_of(content: str | list[Json] | None) -> str:
     if isinstance(content, str):
         return content
     return "".join(part.get("text", "") for part in content or ())
+
+
+def is_marked(content: str | list[Json] | None) -> bool:
+    """Whether a cacheable prefix ends with this content."""
+    return isinstance(content, list) and any("prompt_cache_breakpoint" in part for part in content)
 
 
 def output_cap(value: object) -> int | None:

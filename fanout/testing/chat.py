@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Iterator
 
-from fanout.testing.calls import Call, Json, count_input, output_cap, text_of
+from fanout.testing.calls import Call, Json, count_input, is_marked, output_cap, text_of
 from fanout.testing.replies import Output, Reply
 
 # Roughly a token, so that a stream has about as many events as a real one.
@@ -29,6 +29,9 @@ def read(number: int, body: Json, headers: dict[str, str]) -> Call:
         tools=[tool["function"]["name"] for tool in body.get("tools") or ()],
         max_output=output_cap(body.get("max_completion_tokens", body.get("max_tokens"))),
         input_tokens=count_input(messages, body.get("tools"), body.get("response_format")),
+        cache_marks=[
+            end for end, each in enumerate(body["messages"], 1) if is_marked(each.get("content"))
+        ],
     )
 
 
@@ -101,6 +104,9 @@ def _usage(call: Call, output: Output) -> Json:
         "prompt_tokens": call.input_tokens,
         "completion_tokens": output.tokens,
         "total_tokens": call.input_tokens + output.tokens,
-        "prompt_tokens_details": {"cached_tokens": 0},
+        "prompt_tokens_details": {
+            "cached_tokens": call.cached_tokens,
+            "cache_write_tokens": call.cache_write_tokens,
+        },
         "completion_tokens_details": {"reasoning_tokens": output.reasoning_tokens},
     }

@@ -8,13 +8,15 @@ import inspect
 import json
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Self
 
 from fanout.testing import chat, responses
 from fanout.testing.admission import Admission
+from fanout.testing.cache import Cache
 from fanout.testing.calls import Call, Json
 from fanout.testing.defaults import default_reply
+from fanout.testing.rates import Rates
 from fanout.testing.replies import Fault, Output, Reply, error_body, generate
 from fanout.testing.server import Exchange, Server
 
@@ -35,9 +37,11 @@ class Provider:
     runs on the provider's own asyncio loop, so one that waits must be async and use asyncio.
     The first exception that it raises is raised again when the block ends.
 
-    `price` is dollars per million tokens, in and out. A reply takes `latency` seconds plus
-    `token_latency` for each token, and `capacity` replies are worked on at once while the rest
-    queue. A call is billed before that wait, so a client that gives up still pays.
+    `price` is dollars per million tokens, in and out, and then for cached input if that costs
+    less. A reply takes `latency` seconds plus `token_latency` for each token, and `capacity`
+    replies are worked on at once while the rest queue.
+
+    A call is billed before that wait, so a client that gives up still pays.
     """
 
     def __init__(
@@ -56,6 +60,8 @@ class Provider:
         capacity: int | None = None,
         record: bool = True,
         port: int = 0,
+        cache_minimum: int = 1024,
+        implicit_cache: bool = False,
     ) -> None:
         _require(0 <= fault_rate <= 1, "fault_rate must be between 0 and 1")
         _require(latency >= 0 and token_latency >= 0, "a latency cannot be negative")
@@ -75,7 +81,9 @@ class Provider:
         self.calls: list[Call] = []
         self.requests = self.in_flight = self.peak_in_flight = 0
         self.input_tokens = self.output_tokens = 0
-        self._price_in, self._price_out = _rates(price)
+        self._rates = Rates.parse(price)
+        self._bill = Decimal("0.000000")
+        self._cache = Cache(cache_minimum, implicit=implicit_cache)
         self._admission = Admission(api_key, requests_per_second, context_window, fault_rate, seed)
         self._slot = asyncio.Semaphore(capacity) if capacity else contextlib.nullcontext()
         self._record = record
@@ -124,10 +132,7 @@ class Provider:
     @property
     def bill(self) -> Decimal:
         """Dollars, exactly."""
-        return self._cost(self.input_tokens, self.output_tokens)
-
-    def _cost(self, input_tokens: int, output_tokens: int) -> Decimal:
-        return (input_tokens * self._price_in + output_tokens * self._price_out).scaleb(-6)
+        return self._bill
 
     def _statement(self) -> Json:
         counters = "tokens input_tokens output_tokens requests in_flight peak_in_flight"
@@ -156,6 +161,7 @@ class Provider:
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             exchange.send(400, error_body(f"Malformed request: {error!r}"))
             return
+        call.path = exchange.path
         if self._record:
             self.calls.append(call)
         self.requests += 1
@@ -188,21 +194,24 @@ class Provider:
     def _charge(self, call: Call, reply: Reply) -> Output:
         output = generate(reply, self._admission.output_limit(call, ignore_cap=reply.ignore_cap))
         call.output_tokens = output.tokens
-        call.cost = self._cost(call.input_tokens, output.tokens)
+        call.cost = self._rates.cost(call)
         call.billed = True
+        self._bill += call.cost
         self.input_tokens += call.input_tokens
         self.output_tokens += output.tokens
         return output
 
     async def _reply(self, exchange: Exchange, call: Call, reply: Reply) -> None:
+        entries = self._cache.count(call)
         output = self._charge(call, reply)
         latency = self.latency if reply.latency is None else reply.latency
         async with self._slot:
+            await _sleep(latency)
+            self._cache.keep(entries)
             if call.body.get("stream"):
-                await _sleep(latency)
                 await self._stream(exchange, call, reply, output)
             else:
-                await _sleep(latency + output.tokens * self.token_latency)
+                await _sleep(output.tokens * self.token_latency)
                 write = chat.write if call.api == "chat" else responses.write
                 call.status = 200
                 exchange.send(200, write(call, reply, output), _named(call))
@@ -240,19 +249,6 @@ def _named(call: Call) -> dict[str, str]:
 async def _sleep(seconds: float) -> None:
     if seconds > 0:
         await asyncio.sleep(seconds)
-
-
-def _rates(price: Sequence[str | int | Decimal]) -> list[Decimal]:
-    parts = price.split(",") if isinstance(price, str) else price
-    try:
-        rates = [Decimal(str(part)) for part in parts]
-    except InvalidOperation:
-        rates = []
-    _require(
-        len(rates) == 2 and all(rate.is_finite() and rate >= 0 for rate in rates),
-        f"price must be two amounts, dollars per million tokens in and out, not {price!r}",
-    )
-    return rates
 
 
 def _require(condition: bool, message: str) -> None:

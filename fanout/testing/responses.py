@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from fanout.testing.calls import Call, Json, count_input, output_cap, text_of
+from fanout.testing.calls import Call, Json, count_input, is_marked, output_cap, text_of
 from fanout.testing.replies import Output, Reply
 
 
@@ -13,7 +13,8 @@ def read(number: int, body: Json, headers: dict[str, str]) -> Call:
     for option in ("stream", "previous_response_id"):
         if body.get(option):
             raise ValueError(f"the test provider's Responses API does not support {option}")
-    messages = list(_messages(body))
+    marked = list(_messages(body))
+    messages = [message for message, _ in marked]
     tools = body.get("tools") or ()
     return Call(
         number=number,
@@ -25,6 +26,7 @@ def read(number: int, body: Json, headers: dict[str, str]) -> Call:
         tools=[tool.get("name") or tool["type"] for tool in tools],
         max_output=output_cap(body.get("max_output_tokens")),
         input_tokens=count_input(messages, tools, (body.get("text") or {}).get("format")),
+        cache_marks=[end for end, (_, mark) in enumerate(marked, 1) if mark],
     )
 
 
@@ -34,7 +36,10 @@ def write(call: Call, reply: Reply, output: Output) -> Json:
     reason = "max_output_tokens" if output.finish == "length" else output.finish
     usage = {
         "input_tokens": call.input_tokens,
-        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+        "input_tokens_details": {
+            "cached_tokens": call.cached_tokens,
+            "cache_write_tokens": call.cache_write_tokens,
+        },
         "output_tokens": output.tokens,
         "output_tokens_details": {"reasoning_tokens": output.reasoning_tokens},
         "total_tokens": call.input_tokens + output.tokens,
@@ -56,22 +61,27 @@ def write(call: Call, reply: Reply, output: Output) -> Json:
     }
 
 
-def _messages(body: Json) -> Iterator[Json]:
+def _messages(body: Json) -> Iterator[tuple[Json, bool]]:
+    """Each message, and whether a cacheable prefix ends with it."""
     if body.get("instructions"):
-        yield {"role": "system", "content": text_of(body["instructions"])}
+        yield {"role": "system", "content": text_of(body["instructions"])}, False
     given = body["input"]
     items: list[Json] = [{"role": "user", "content": given}] if isinstance(given, str) else given
     for item in items:
         match item.get("type", "message"):
             case "message":
-                yield {"role": item["role"], "content": text_of(item["content"])}
+                yield (
+                    {"role": item["role"], "content": text_of(item["content"])},
+                    is_marked(item["content"]),
+                )
             case "function_call":
                 function = {"name": item["name"], "arguments": item["arguments"]}
                 tool_call = {"id": item["call_id"], "type": "function", "function": function}
-                yield {"role": "assistant", "content": "", "tool_calls": [tool_call]}
+                yield {"role": "assistant", "content": "", "tool_calls": [tool_call]}, False
             case "function_call_output":
                 content = text_of(item["output"])
-                yield {"role": "tool", "content": content, "tool_call_id": item["call_id"]}
+                observation = {"role": "tool", "content": content, "tool_call_id": item["call_id"]}
+                yield observation, is_marked(item["output"])
 
 
 def _items(number: int, output: Output, status: str) -> Iterator[Json]:

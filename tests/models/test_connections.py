@@ -162,3 +162,30 @@ async def test_a_users_client_that_cannot_connect_is_not_billed():
             model = Model("m", client=client, price="1,2", context_window=8000)
             got = await connect(resolve(model), call).send(HELLO, 30)
     assert got == Failure(Fault.UNREACHABLE, got.message)
+
+
+@pytest.mark.parametrize(
+    ("status", "fault", "maybe_billed"),
+    [
+        (429, Fault.RATE_LIMITED, False),
+        (500, Fault.TRANSIENT, False),
+        (400, Fault.TRANSIENT, False),
+        (502, Fault.TRANSIENT, True),
+    ],
+)
+async def test_an_error_whose_body_is_cut_is_judged_by_its_status(
+    serve, ask, status, fault, maybe_billed
+):
+    head = b"HTTP/1.1 %d No\r\nRetry-After: 7\r\nContent-Length: 99\r\n\r\n" % status
+    address, _ = await serve(head + b'{"error": {', hang_up=True)
+    got = await ask(base_url=f"http://{address}", cap=50)
+    assert got == Failure(fault, got.message, maybe_billed, retry_after=7)
+    assert got.status == status
+
+
+async def test_a_cut_error_is_void_through_a_users_client_too(serve):
+    address, _ = await serve(b"HTTP/1.1 500 No\r\nContent-Length: 99\r\n\r\n{", hang_up=True)
+    async with openai.AsyncOpenAI(base_url=f"http://{address}", api_key="k") as client:
+        endpoint = resolve(Model("m", client=client, price="1,2", context_window=8000))
+        got = await connect(endpoint, lambda function: function()).send(HELLO, 30)
+    assert (got.fault, got.maybe_billed, got.status) == (Fault.TRANSIENT, False, 500)

@@ -56,7 +56,7 @@ def test_list_prices_are_exact_with_their_tiers_also_behind_a_proxy():
     for endpoint in resolve(Model("gpt-6-luna")), resolve(Model("gpt-6-luna", base_url=LOCAL)):
         assert endpoint.price == Price((usual, long))
         assert (endpoint.paid, endpoint.reasoning, endpoint.warnings) == (True, True, ())
-        assert endpoint.context_window == 1_050_000
+        assert endpoint.context_window == 922_000
 
 
 def test_a_price_that_varies_by_the_hour_is_taken_at_its_dearest():

@@ -2,8 +2,8 @@ import email.utils
 import socket
 import time
 
-from fanout import testing
-from fanout.records.messages import Failure, Fault
+from fanout import Coordinator, testing
+from fanout.records.messages import Ending, Failure, Fault
 
 
 def error(message="No.", **fields):
@@ -25,6 +25,14 @@ WORDED = [
     (Fault.FATAL, 400, [error("API key not valid. Please pass a valid API key.")]),
     (Fault.FATAL, 400, error("Model Not Exist")),
     (Fault.FATAL, 400, error("Unsupported parameter: 'temperature'")),
+    (Fault.FATAL, 400, error("You have reached your specified API usage limits.")),
+    (Fault.FATAL, 400, error("You have reached your specified workspace API usage limits.")),
+    (Fault.FATAL, 429, error(details={"error_code": "enforced_spend_limit_reached"})),
+    (Fault.FATAL, 400, error("Invalid service_tier argument")),
+    (Fault.RATE_LIMITED, 429, error(code="service_tier_capacity_exceeded")),
+    (Fault.FATAL, 400, [error("User location is not supported for the API use.")]),
+    (Fault.FATAL, 400, error("max_tokens: 90000 > 64000, which is the maximum allowed")),
+    (Fault.REJECTED, 422, {"detail": [{"msg": "No.", "input": "a file on insufficient_quota"}]}),
     (Fault.FILTERED, 400, error(code="content_filter")),
     (Fault.FILTERED, 403, error("Your input was flagged")),
     (Fault.TOO_LONG, 400, error(type="exceed_context_size_error")),
@@ -103,3 +111,27 @@ async def test_a_key_that_cannot_be_sent_is_fatal_and_unsaid(provider, ask):
     got = await ask(api_key="top\nsecret")
     assert (got.fault, provider.requests) == (Fault.FATAL, 0)
     assert "secret" not in got.message
+
+
+def test_a_limit_on_the_account_stops_the_run_and_it_resumes(provider, model_for, notes):
+    provider.script = testing.Fault(400, error("You have reached your specified API usage limits."))
+    coordinator = Coordinator(model_for(provider), concurrency=2)
+    stopped = coordinator.run_sync("What?", documents=notes(20), budget="1")
+    assert "raise the account's limit" in stopped.error and provider.requests <= 2
+    provider.script = None
+    assert coordinator.resume_sync(stopped.run).status == "complete"
+
+
+async def test_a_filtered_reply_without_a_message_is_a_refusal(provider, ask):
+    reason = "content_filter: PROHIBITED_CONTENT"
+    usage = {"prompt_tokens": 10, "completion_tokens": 0}
+    provider.script = testing.Fault(200, {"choices": [{"finish_reason": reason}], "usage": usage})
+    reply = await ask()
+    assert (reply.ending, reply.note, reply.usage.input) == (Ending.REFUSED, reason, 10)
+
+
+async def test_a_call_that_the_provider_could_not_read_is_the_models_to_correct(provider, ask):
+    written = '<function=look{"q": "maximum context length"}'
+    provider.script = testing.Fault(400, error(code="tool_use_failed", failed_generation=written))
+    got = await ask()
+    assert got == Failure(Fault.MALFORMED, got.message, maybe_billed=True, written=written)

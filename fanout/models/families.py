@@ -1,0 +1,45 @@
+"""What a model's name says of it, wherever it is served. Names are given in lower case."""
+
+from __future__ import annotations
+
+import re
+
+_NEEDS_RESPONSES = re.compile(r"^(o\d|gpt-[5-9]|codex)")
+_REASONS = re.compile(
+    r"(^|/)o\d|gpt-[5-9]|gpt-oss|grok-(3-mini|[4-9]|code)|deepseek-(r|v4|flash)"
+    r"|gemini-(2\.5|[3-9]|(flash|flash-lite|pro)-latest)"
+    r"|claude-((opus|sonnet|haiku)-([5-9]|latest)|fable|mythos)"
+    r"|qwen3|qwq|magistral|minimax-m|glm-(4\.[5-9]|[5-9])|kimi-k(2\.[5-9]|[3-9])|thinking|reasoning"
+)
+_NEVER_REASONS = re.compile(r"non-reasoning|-chat|-instruct|-coder")
+_GPT = re.compile(r"(?:^|/)gpt-([3-9])(?:\.(\d+))?")
+_O_SERIES = re.compile(r"(^|/)o\d")
+# OpenAI states a window that includes the longest reply, and refuses input past the rest.
+_INPUT_LIMITS = ((1_000_000, 922_000), (400_000, 272_000))
+
+
+def needs_responses(name: str) -> bool:
+    return bool(_NEEDS_RESPONSES.match(name))
+
+
+def reasons(name: str) -> bool:
+    """Whether it thinks unasked, out of its output cap."""
+    return bool(_REASONS.search(name)) and not _NEVER_REASONS.search(name)
+
+
+def gpt_version(name: str) -> tuple[int, int] | None:
+    """Where it stands among OpenAI's models, whose o-series came before GPT-5."""
+    if found := _GPT.search(name):
+        return int(found[1]), int(found[2] or 0)
+    return (4, 0) if _O_SERIES.search(name) else None
+
+
+def has_breakpoints(name: str) -> bool:
+    """From GPT-5.6 on, a cache write costs extra, and a request can say what to write."""
+    return (gpt_version(name) or (0, 0)) >= (5, 6)
+
+
+def input_limit(name: str, window: int) -> int:
+    if (gpt_version(name) or (0, 0)) < (5, 0):
+        return window
+    return next((limit for stated, limit in _INPUT_LIMITS if window >= stated), window)
