@@ -153,6 +153,25 @@ async def closing_aside(opened: contextlib.ExitStack) -> AsyncIterator[None]:
             await trio.to_thread.run_sync(opened.close)
 
 
+@contextlib.asynccontextmanager
+async def on_abort(function: Callable[[], object]) -> AsyncIterator[None]:
+    """Call `function` once the block fails or is cancelled, however long it then takes to end."""
+    ended = trio.Event()
+
+    async def watch() -> None:
+        try:
+            await ended.wait()
+        finally:
+            if not ended.is_set():
+                function()
+
+    with ungrouped():
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(watch)
+            yield
+            ended.set()
+
+
 @contextlib.contextmanager
 def ungrouped() -> Iterator[None]:
     """Raise the first error in an exception group as itself, so that callers can catch it."""

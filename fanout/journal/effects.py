@@ -20,6 +20,12 @@ DECIDE = Statement(
     "UPDATE effects SET (state, reason) = (column3, column4) FROM (VALUES {rows})"
     " WHERE run = column1 AND key = column2 AND state = 'awaiting_approval'",
 )
+# After the call's outcome, which may have moved the effect on to 'done'.
+DOUBT = Statement(
+    6,
+    "UPDATE effects SET state = 'in_doubt' FROM (VALUES {rows})"
+    " WHERE run = column1 AND key = column2",
+)
 _HAD = {Standing.DONE: "ran", Standing.HAPPENED: "ran", Standing.IN_DOUBT: "may have run"}
 _STANDS = {
     Standing.AWAITING_APPROVAL: "awaits approval; use `fanout approve` or `fanout deny`",
@@ -42,11 +48,15 @@ def last_number(journal: Journal, run: int) -> int:
 
 
 def had_by(journal: Journal, run: int, task: str, *, up_to_attempt: int) -> tuple[str, ...]:
-    """What a task has done to the world, or may have, in words."""
+    """What a task has done to the world, or may have, in words.
+
+    They go into prompts, so a failed call reads the same before and after it is resolved.
+    """
     sql = (
         "SELECT tool, arguments, state, key IN (SELECT key FROM calls WHERE run = ?1 AND task = ?2"
-        " AND outcome = 'tool_failed') FROM effects WHERE run = ?1 AND task = ?2 AND attempt <= ?3"
-        " AND state IN ('done', 'happened', 'in_doubt') ORDER BY number"
+        " AND outcome = 'tool_failed') AS failed FROM effects"
+        " WHERE run = ?1 AND task = ?2 AND attempt <= ?3"
+        " AND (failed OR state IN ('done', 'happened', 'in_doubt')) ORDER BY number"
     )
     return tuple(
         f"{tool} {arguments} {'failed, but may have taken effect' if failed else _HAD[state]}"
@@ -61,6 +71,31 @@ def keys_had_by(journal: Journal, run: int, task: str, attempt: int) -> list[str
         " AND state IN ('done', 'happened', 'in_doubt')"
     )
     return [key for (key,) in journal.rows(sql, run, task, attempt)]
+
+
+def in_doubt(journal: Journal, run: int) -> list[Row]:
+    return list(journal.rows("SELECT * FROM effects WHERE run = ? AND state = 'in_doubt'", run))
+
+
+def tried_by(journal: Journal, run: int, task: str, tool: str) -> list[Row]:
+    """A task's calls to a tool that began or happened, latest first, each with its `error`."""
+    sql = (
+        "SELECT effects.*, error FROM effects LEFT JOIN"
+        " (SELECT key AS began, max(error) AS error FROM calls"
+        " WHERE run = ?1 AND task = ?2 AND effect AND state != 'void' GROUP BY key) ON began = key"
+        " WHERE run = ?1 AND task = ?2 AND tool = ?3 AND (began NOTNULL OR state = 'happened')"
+        " ORDER BY number DESC"
+    )
+    return list(journal.rows(sql, run, task, tool))
+
+
+def attempts_cut_off(journal: Journal, run: int) -> set[tuple[str, int]]:
+    """The tasks and attempts that were cut off inside a call, and have not run it since."""
+    sql = (
+        "SELECT task, attempt FROM calls WHERE run = ? AND effect GROUP BY task, attempt, key"
+        " HAVING max(state != 'void') AND count(result) = 0"
+    )
+    return {(task, attempt) for task, attempt in journal.rows(sql, run)}
 
 
 def as_pending(row: Row) -> Pending:

@@ -18,6 +18,7 @@ Kind = Literal[
     "finish",  # "" -> {"add_budget", "retry_excluded"}, what would finish a partial run
     "state",  # a change's key -> {"author", "attempt", "state"}; key and author "" at the start
     "turn",  # the key of the call that ended a turn, or "" -> the participant that it passed to
+    "repeat",  # an action's key -> that of the call in doubt whose place it took
     "walk",  # a reference -> a runbook's recorded walk
 ]
 

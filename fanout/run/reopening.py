@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
-from fanout.journal import Journal, Row, notes
+from fanout.journal import Journal, Row, effects, notes
 from fanout.records.entries import TRUSTED, Entry
+from fanout.records.errors import InputError
 from merge import Reason
 
 # These never ran, so there is nothing to retry; whether they can run now is simply decided again.
@@ -27,11 +28,28 @@ def needs_retry(entry: Entry) -> bool:
     return ran and entry.same_as is None
 
 
-def reopen(entries: Iterable[Entry], *, retry_excluded: bool) -> None:
-    """Clear the verdicts of tasks that should run. A retry is an attempt with a fresh history."""
+def require_resolved(journal: Journal, name: str) -> None:
+    """Before a new run takes over a stored one's work, and so does its unfinished tasks again."""
+    for row in effects.in_doubt(journal, journal.run(name)["id"]):
+        raise InputError(
+            f"call c{row['number']} of run {name!r}, to {row['tool']}, is in doubt, and a new run "
+            "could repeat it; say whether it happened with `fanout resolve`, and resume that run"
+        )
+
+
+def reopen(
+    entries: Iterable[Entry], *, retry_excluded: bool, cut_off: Container[tuple[str, int]] = ()
+) -> None:
+    """Clear the verdicts of tasks that should run. A retry is an attempt with a fresh history.
+
+    An attempt that the deadline `cut_off` inside an action goes on instead, from that very call.
+    """
     for entry in entries:
         if needs_retry(entry):
             if not retry_excluded:
+                continue
+            if entry.verdict == Reason.TIMED_OUT and (entry.id, entry.attempt) in cut_off:
+                entry.verdict = entry.note = None
                 continue
             if entry.verdict == Reason.OVER_BUDGET:
                 entry.least = 2 * (entry.share or 0)

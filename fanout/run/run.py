@@ -13,7 +13,7 @@ import trio
 from budgets import Ledger
 from fanout.gate import Gate, Link, Route, Terms
 from fanout.host import Host
-from fanout.journal import RunLog, calls, tasks
+from fanout.journal import RunLog, calls, effects, tasks
 from fanout.records.entries import TRUSTED, Entry
 from fanout.records.errors import Excluded, JournalError, Stopped
 from fanout.records.events import Events
@@ -55,7 +55,8 @@ class Run:
         self.entries = {entry.id: entry for entry in tasks.entries_of(log.journal, log.run)}
         for task in job.code.plan or ():  # the journal has the tasks, but not their code
             self.entries[task.id].task = task
-        reopen(self.entries.values(), retry_excluded=retry_excluded)
+        cut_off = effects.attempts_cut_off(log.journal, log.run) if retry_excluded else ()
+        reopen(self.entries.values(), retry_excluded=retry_excluded, cut_off=cut_off)
         spent = calls.spent_by_run(log.journal, log.run)
         ledger = Ledger(job.budget.grant, settled=spent.settled, uncertain=spent.uncertain)
         self.funds = Funds(ledger, kit, Sizes.of(self.entries.values()))

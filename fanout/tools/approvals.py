@@ -1,10 +1,17 @@
-"""Standing a person between a model and a call that changes something."""
+"""Standing a person between a model and a call that changes something.
+
+A call is in doubt when it began and its tool never said how it ended. A repeat of it is another
+step, with another key, and need not look the same. So until a person has resolved it, its task
+does not use that tool again, and no other task makes the same call.
+"""
 
 from __future__ import annotations
 
 import json
 import time
 from typing import Any
+
+import trio
 
 from fanout.gate import Account, Gate
 from fanout.host import Host
@@ -14,7 +21,9 @@ from fanout.records.errors import Waiting, describe
 from fanout.records.events import Events
 from fanout.records.text import storable
 from fanout.tools.definitions import Tool
-from fanout.tools.observations import Observation, plain
+from fanout.tools.observations import RAISED, UNANSWERED, Observation, plain
+
+_DECIDED = (Standing.APPROVED, Standing.DENIED, Standing.HAPPENED)
 
 
 class Approvals:
@@ -27,19 +36,36 @@ class Approvals:
         self._events = events
         self._approver = approver
         self._writes = writes
+        log = self._log
+        self._doubts = {row["key"]: row for row in effects.in_doubt(log.journal, log.run)}
+        self._originals: dict[str, str] = log.notes("repeat")
+        self._answered: set[str] = set()  # the calls whose workers have had a person's word
+
+    def may_have_acted(self, key: str) -> bool:
+        row = effects.get(self._log.journal, self._log.run, key)
+        return row is not None and row["state"] in (Standing.IN_DOUBT, Standing.HAPPENED)
+
+    def original(self, key: str) -> str:
+        """The call that this one runs in place of, or else itself."""
+        return self._originals.get(key, key)
+
+    def doubt(self, key: str) -> None:
+        row = effects.get(self._log.journal, self._log.run, key)
+        assert row is not None
+        self._doubts[key] = row
+        self._log.writer.write(effects.DOUBT, self._log.run, key)
 
     async def clear(
         self, account: Account, key: str, tool: Tool, arguments: dict[str, Any]
     ) -> Observation | None:
         """None if this exact call may run, or else the observation that takes its place.
 
-        Raises `Waiting` while nobody has decided, or while the call is in doubt.
+        Raises `Waiting` while nobody has decided, or while a call in doubt stands in its way.
         """
-        row = effects.get(self._log.journal, self._log.run, key)
-        if row is None:
-            row = await self._ask(account, key, tool, arguments)
-        if row["state"] == Standing.AWAITING_APPROVAL and self._approver is not None:
-            row = await self._consult(self._approver, row)
+        await self._log.flush()
+        row = await self._standing(account, key, tool, plain(arguments))
+        if row["state"] in _DECIDED:
+            self._answered.add(key)
         reason = f": {row['reason']}" if row["reason"] else "."
         match row["state"]:
             case Standing.APPROVED:
@@ -54,28 +80,75 @@ class Approvals:
             "call_waiting",
             call=pending.call,
             task=pending.task,
-            tool=tool.name,
+            tool=pending.tool,
             state=pending.state,
         )
-        account.halt = Waiting(f"call {pending.call} to {tool.name} waits for a person")
+        account.halt = Waiting(f"call {pending.call} to {pending.tool} waits for a person")
         raise account.halt
 
-    async def _ask(self, account: Account, key: str, tool: Tool, arguments: dict[str, Any]) -> Row:
+    async def _standing(self, account: Account, key: str, tool: Tool, arguments: Any) -> Row:
+        """The call as it stands once all who can decide now have, or the doubt that it waits on."""
+        row = effects.get(self._log.journal, self._log.run, key)
+        undecided = row is None or row["state"] == Standing.AWAITING_APPROVAL
+        repeated = self._repeated(account.task, tool, arguments) if undecided else None
+        if repeated is not None and repeated["state"] == Standing.DONE:
+            self.doubt(repeated["key"])
+        could_run = row is None or row["state"] in (Standing.AWAITING_APPROVAL, Standing.APPROVED)
+        if could_run and (doubt := await self._doubt_before(account, tool, arguments)):
+            return doubt
+        if row is None:
+            row = await self._ask(account, key, tool, arguments, repeats=repeated is not None)
+        if repeated is not None:
+            row = await self._take_over(await self._reread(repeated["key"]), key)
+        elif row["state"] == Standing.AWAITING_APPROVAL and self._approver is not None:
+            row = await self._consult(self._approver, row)
+        return row
+
+    def _repeated(self, task: str, tool: Tool, arguments: Any) -> Row | None:
+        """The task's last try at this very call, if its worker does not know how that ended."""
+        tried = effects.tried_by(self._log.journal, self._log.run, task, tool.name)
+        last = next((row for row in tried if _is_call(row, tool, arguments)), None)
+        if last is None or last["state"] == Standing.STARTED:
+            return None
+        if last["state"] == Standing.DONE:  # only a ToolError vouches that nothing happened
+            error = last["error"] or ""
+            return last if error.startswith(RAISED) or error.endswith(UNANSWERED) else None
+        return None if last["state"] in _DECIDED and last["key"] in self._answered else last
+
+    async def _doubt_before(self, account: Account, tool: Tool, arguments: Any) -> Row | None:
+        await trio.lowlevel.checkpoint()  # so that a call that was just cancelled is among them
+        for key, row in list(self._doubts.items()):
+            if _could_repeat(row, account, tool, arguments):
+                if (row := await self._reread(key))["state"] == Standing.IN_DOUBT:
+                    return row
+                self._doubts.pop(key, None)
+        return None
+
+    async def _take_over(self, resolved: Row, key: str) -> Row:
+        """What a person said of a call in doubt holds for its repeat."""
         log = self._log
-        await log.flush()
+        self._originals[key] = self.original(resolved["key"])
+        log.note("repeat", key, self._originals[key])
+        log.writer.write(effects.DECIDE, log.run, key, resolved["state"], resolved["reason"])
+        return await self._reread(key)
+
+    async def _ask(
+        self, account: Account, key: str, tool: Tool, arguments: Any, *, repeats: bool
+    ) -> Row:
+        log = self._log
         earlier = effects.had_by(log.journal, log.run, account.task, up_to_attempt=account.attempt)
         had = effects.keys_had_by(log.journal, log.run, account.task, account.attempt)
-        if strayed := any(map(account.missed, had)):
+        if strayed := not repeats and any(map(account.missed, had)):
             log.note(
                 "warning",
                 f"task {account.task} made a new call to {tool.name} without replaying an effect "
                 "that it had before it was resumed; that could be a repeat, so it needed approval",
             )
-        waits = tool.effect == "irreversible" or self._writes or strayed
+        waits = tool.effect == "irreversible" or self._writes or strayed or repeats
         log.writer.write(
             effects.ASK,
             *(log.run, key, next(self._gate.numbers), account.task, account.attempt, tool.name),
-            *(json.dumps(plain(arguments), ensure_ascii=False), json.dumps(earlier)),
+            *(json.dumps(arguments, ensure_ascii=False), json.dumps(earlier)),
             *(Standing.AWAITING_APPROVAL if waits else Standing.APPROVED, "", time.time()),
         )
         return await self._reread(key)
@@ -104,3 +177,14 @@ class Approvals:
         row = effects.get(self._log.journal, self._log.run, key)
         assert row is not None
         return row
+
+
+def _could_repeat(row: Row, account: Account, tool: Tool, arguments: Any) -> bool:
+    if row["task"] != account.task:
+        return _is_call(row, tool, arguments)
+    # A new attempt, or changed code, has not come by that call, and may use any tool for it.
+    return row["tool"] == tool.name or account.missed(row["key"])
+
+
+def _is_call(row: Row, tool: Tool, arguments: Any) -> bool:
+    return bool(row["tool"] == tool.name and json.loads(row["arguments"]) == arguments)

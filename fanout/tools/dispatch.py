@@ -15,7 +15,7 @@ import trio
 
 from fanout import documents
 from fanout.gate import Account, Gate, Outcome, Step
-from fanout.host import Host, open_portal, ungrouped
+from fanout.host import Host, on_abort, open_portal, ungrouped
 from fanout.journal import codec
 from fanout.records.errors import Excluded, FanoutError, JournalError, Stopped, Waiting, describe
 from fanout.records.messages import ToolCall
@@ -23,7 +23,7 @@ from fanout.records.text import digest
 from fanout.tools.approvals import Approvals
 from fanout.tools.context import Inside, ToolContext
 from fanout.tools.definitions import Tool
-from fanout.tools.observations import Observation, ToolError
+from fanout.tools.observations import RAISED, UNANSWERED, Observation, ToolError
 from fanout.tools.state import SharedState, StateHandle
 from merge import Coverage, Gap
 
@@ -96,7 +96,10 @@ class Dispatch:
             return Observation.failed(tool.name, text, retryable=True)
         key = account.key(parent, "tool", tool.name, canonical(call))
         effect = tool.effect != "read" and tool.uses is None
-        if effect and not account.finished(key):
+        if not effect and account.failed_before(key):  # the tool may have been relabelled since
+            effect = self.approvals.may_have_acted(key)
+        acts = effect and not account.finished(key)
+        if acts:
             instead = await self.approvals.clear(account, key, tool, arguments)
             if instead is not None:
                 return _with_coverage(instead, call)
@@ -109,22 +112,34 @@ class Dispatch:
             worst=tool.cost,
             least=tool.cost,
             effect=effect,
-            run=functools.partial(self._run, account, key, tool, arguments),
+            run=functools.partial(self._act if acts else self._run, account, key, tool, arguments),
         )
         try:
             observed = await self.gate.step(account, step)
         except Excluded as error:
             observed = Observation.failed(tool.name, f"It did not run: {error.note}.")
         if isinstance(observed, Observation):
+            if acts and not observed.ok and observed.text.endswith(UNANSWERED):
+                self.approvals.doubt(key)
             return _with_coverage(observed, call)
         account.halt = observed
         raise observed if isinstance(observed, Waiting) else self.gate.stop(account, observed)
+
+    async def _act(
+        self, account: Account, key: str, tool: Tool, arguments: dict[str, Any]
+    ) -> Outcome[Observation | FanoutError]:
+        # At once, since its worker may call again while the cancelled tool is still cleaning up.
+        async with on_abort(lambda: self.approvals.doubt(key)):
+            outcome = await self._run(account, key, tool, arguments)
+        if isinstance(outcome.value, Stopped | JournalError):  # part of it may have been done
+            outcome.cost = outcome.cost or None
+        return outcome
 
     async def _run(
         self, account: Account, key: str, tool: Tool, arguments: dict[str, Any]
     ) -> Outcome[Observation | FanoutError]:
         log = self.gate.log
-        reference = digest(log.identity, key)
+        reference = digest(log.identity, self.approvals.original(key))
         context = ToolContext(
             self.context,
             run=log.name,
@@ -196,14 +211,14 @@ def canonical(call: ToolCall) -> str:
 
 
 def _timed_out(tool: Tool) -> Observation:
-    doubt = "" if tool.effect == "read" else " It may still have taken effect."
+    doubt = "" if tool.effect == "read" else f" {UNANSWERED}"
     text = f"It timed out after {tool.timeout:g} seconds.{doubt}"
     return Observation.failed(tool.name, text, retryable=not doubt)
 
 
 def _raised(tool: Tool, error: BaseException) -> Observation:
     may_pass = tool.effect == "read" and isinstance(error, ConnectionError | TimeoutError)
-    return Observation.failed(tool.name, f"It raised {describe(error)}", retryable=may_pass)
+    return Observation.failed(tool.name, RAISED + describe(error), retryable=may_pass)
 
 
 def _with_coverage(observation: Observation, call: ToolCall) -> Observation:

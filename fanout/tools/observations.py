@@ -14,6 +14,11 @@ from fanout.records.fences import fence
 from fanout.records.text import clip, storable
 from merge import Coverage, Source
 
+# How a failure begins or ends when the tool has not said what became of the call. The journal
+# keeps only the words, so these are also what tells such a failure from the rest.
+RAISED = "It raised "
+UNANSWERED = "It may still have taken effect."
+
 
 @dataclass(frozen=True, slots=True)
 class ToolResult:
