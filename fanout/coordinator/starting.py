@@ -18,7 +18,7 @@ from fanout.run.corpus import Corpus, read_corpus
 from fanout.run.draft import Draft
 from fanout.run.estimates import estimate, require_enough
 from fanout.run.job import Job
-from fanout.run.reopening import is_finished
+from fanout.run.reopening import is_finished, require_resolved
 from fanout.tools.state import require_storable
 from fanout.views.report import Report
 
@@ -71,6 +71,8 @@ async def _begin(launch: Launch, job: Job, listing: Listing) -> Job:
             _require_same(name, json.loads(earlier["job"]), marks)
             earlier = await launch.claim(name)
             return replace(job, budget=replace(job.budget, limit=earlier["budget"]))
+        if job.settings.reuse is not None and job.code.tools:
+            require_resolved(journal, job.settings.reuse)
         draft = await _draft(launch, job, corpus, listing)
         new = draft.new_run(name, marks)
         launch.events.run = await aside(runs.create, journal, new, launch.held)
