@@ -1,18 +1,26 @@
-"""The cap holds and the books are true, judged by the provider's own count."""
+"""The cap holds and the books are true, judged by the provider's own count.
+
+For a longer search: `MONEY_SEEDS=500 pytest tests/run/test_money.py -k never_passes`.
+"""
 
 import contextlib
+import json
 import os
 import random
+import signal
 import sqlite3
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
-from fanout import Coordinator, Task
+from fanout import Coordinator, Model, Task, ToolContext, tool
 from fanout.testing import Fault, Provider, Reply
+from tests.sittings import cut_short, rows
 
 GOAL = "What was decided?"
-SEEDS = int(os.environ.get("MONEY_SEEDS", "12"))  # raise it for a longer search
+SEEDS = int(os.environ.get("MONEY_SEEDS", "12"))
+FINISHED_TWICE = "SELECT name FROM calls WHERE result IS NOT NULL GROUP BY key HAVING count(*) > 1"
 TEXTS = (
     lambda dice: f"The team agreed on point {dice.randrange(999)} after a long debate.",
     lambda dice: " ".join(str(dice.randrange(10**9)) for _ in range(7)) + ".",
@@ -70,6 +78,176 @@ def test_the_bill_never_passes_the_budget(seed, model_for):
     assert report.error or all(task.trusted or task.reason for task in report.tasks)
     if not (odd or settings["fault_rate"]):
         assert cost.uncertain == 0
+
+
+def note(call, tool, dollars):
+    """The world's own record of what a tool did, which outlives a kill."""
+    with Path(call.context).open("a") as file:
+        file.write(json.dumps([tool, call.idempotency_key, dollars]) + "\n")
+
+
+@tool(effect="read")
+def look(size: int) -> str:
+    """Read figures, which are as many tokens as bytes."""
+    return "7" * size
+
+
+@tool(effect="read", cost="0.002")
+def buy(size: int, call: ToolContext[str]) -> str:
+    """Buy figures. It may charge less than its most, or fail after it has paid."""
+    note(call, "buy", "0.0005" if size % 3 == 0 else "0.002")
+    if size % 3 == 0:
+        call.charge("0.0005")
+    if size % 3 == 1:
+        raise ConnectionError("the shop hung up")
+    return "8" * size
+
+
+@tool(effect="irreversible")
+def send(size: int, call: ToolContext[str]) -> str:
+    """Send a parcel."""
+    note(call, "send", "0")
+    return "sent"
+
+
+async def insatiable(task, ctx):
+    for n in range(30):
+        await ctx.call(look, size=n)
+        said = await ctx.ask(f"{task.id} asks question {n}: {'6' * 5000}")
+    return said
+
+
+def erratic(seed, odd):
+    """A model that uses its tools for some turns, and goes wrong in an `odd` share of its calls."""
+    trouble = [
+        Reply("9" * 9000),
+        Reply(reasoning_tokens=9000),
+        Reply("NOTHING RELEVANT", usage=None),
+        Fault(504, billed=True),
+        Fault.drop(),
+        Fault(500),
+    ]
+
+    def script(call):
+        dice = random.Random(f"{seed} {call.number}")
+        if dice.random() < odd:
+            return dice.choice(trouble)
+        own = [name for name in call.tools if name in ("look", "buy", "send")]
+        if own and dice.random() < 0.7:
+            names = dice.choices(own, k=dice.randint(1, 3))
+            return Reply(tools=[(name, {"size": dice.randrange(4000)}) for name in names])
+        return None
+
+    return script
+
+
+def any_job(dice, world, *, in_tokens):
+    """A run's options, and the code that a resume is given again."""
+    sentence = dice.choice(TEXTS)
+    documents = {
+        f"{n}.txt": "\n".join(sentence(dice) for _ in range(dice.choice([1, 5, 40])))
+        for n in range(dice.randint(2, 10))
+    }
+    plan = [
+        Task(f"t{n}", f"Look into topic {n}.", [f"t{n - 1}"] * (n > 0 and dice.random() < 0.3))
+        for n in range(dice.randint(1, 6))
+    ]
+    tools = {
+        "tools": [look, send] if in_tokens else [look, send, buy],
+        "context": str(world),
+        "approve": lambda _: True,
+    }
+    return dice.choice(
+        [
+            ({"documents": documents, "strategy": dice.choice(["none", "reflect"])}, {}),
+            ({"documents": documents}, tools),
+            ({"tasks": plan}, tools),
+            ({"tasks": plan, "documents": documents}, tools),
+            ({"tasks": plan}, tools | {"worker": insatiable}),
+            ({"documents": documents}, tools | {"worker": insatiable}),
+            ({"strategy": dice.choice(["plan-then-execute", "react"])}, tools),
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_the_bill_never_passes_the_budget_through_kills_and_top_ups(seed, journal, tmp_path):
+    dice, world = random.Random(seed), tmp_path / "world.jsonl"
+    world.touch()
+    in_tokens = dice.random() < 0.3
+    options, code = any_job(dice, world, in_tokens=in_tokens)
+    script = erratic(seed, dice.choice([0, 0.1, 0.3]))
+
+    with Provider(script, reply_tokens=dice.choice([None, 100, 1500])) as provider:
+        window = dice.choice([8000, 32_000])
+        model = Model("test", base_url=provider.url, price="1,2", context_window=window)
+        code |= {"backoff": 0.001, "concurrency": dice.choice([1, 3, 16])}
+        coordinator, unit = Coordinator(model, **code), "budget_tokens" if in_tokens else "budget"
+        estimate = coordinator.plan_sync(GOAL, **options, **{unit: 10**8}).to_json()
+        least = Decimal(estimate["cost"]["least"])
+        budget = least * dice.choice([1, 2, 3, 6])
+        options |= {unit: budget, "run_id": "r"}
+        more, shares = None, {}
+
+        def drive():
+            if more is None:
+                Coordinator(model, **code).run_sync(GOAL, **options)
+            else:
+                Coordinator(model, **code).resume_sync("r", **more)
+
+        for sitting in range(4):
+            last = provider.requests + (dice.choice([1, 2, 4, 8]) if sitting < 3 else 10**6)
+            by = dice.choice([signal.SIGKILL] * 3 + [signal.SIGINT])
+            cut_short(provider, lambda call, last=last: call.number >= last, drive, by=by)
+
+            report = coordinator.report("r")
+            done = [json.loads(line) for line in world.read_text().splitlines()]
+            bought = sum(Decimal(dollars) for _, _, dollars in done)
+            cost, bill = report.cost, provider.tokens if in_tokens else provider.bill + bought
+            assert cost.total - cost.uncertain <= bill <= cost.total <= cost.budget == budget
+            assert cost.overrun == 0
+            assert_every_hold_was_enough(journal, provider, in_tokens=in_tokens)
+            assert_shares_were_kept(journal, shares)
+            sent = [key for name, key, _ in done if name == "send"]
+            assert len(sent) == len(set(sent))
+            assert rows(journal, FINISHED_TWICE) == []
+            if report.status == "complete":
+                break
+
+            for pending in report.pending:
+                if pending.state == "in_doubt":
+                    coordinator.resolve("r", pending.call, happened=True)
+            more = {"retry_excluded": dice.random() < 0.4}
+            if dice.random() < 0.4:
+                more["add_budget"] = least * dice.choice([1, 3])
+                budget += more["add_budget"]
+
+    assert report.status != "interrupted"
+
+
+def assert_every_hold_was_enough(journal, provider, *, in_tokens):
+    """Even if the model had written up to its cap. Calls are told apart by their counts."""
+    worst = {}
+    for call in provider.calls:
+        amount = call.input_tokens + call.max_output * (1 if in_tokens else 2)
+        worst.setdefault((call.input_tokens, call.output_tokens), []).append(amount)
+    sql = "SELECT input, output, hold FROM calls WHERE kind = 'model' AND input > 0"
+    for *counts, hold in rows(journal, sql):
+        assert hold >= min(worst[tuple(counts)]) * (1 if in_tokens else 1000)
+
+
+def assert_shares_were_kept(journal, before):
+    """An attempt's share never changes. A sitting spends its rest, and what replaces lost holds."""
+    for task, attempt, share, settled, lost in rows(
+        journal,
+        "SELECT id, tasks.attempt, share, total(cost * (state = 'settled')),"
+        " total(cost * (state = 'uncertain')) FROM tasks JOIN calls"
+        " ON calls.task = id AND calls.attempt = tasks.attempt GROUP BY id",
+    ):
+        first_share, had_settled, had_lost = before.get((task, attempt), (share, 0, 0))
+        assert share == first_share
+        assert settled - had_settled <= max(share - had_settled - had_lost, 0) + lost
+        before[task, attempt] = share, settled, lost
 
 
 def test_fifty_workers_at_once_cannot_pass_a_budget_for_ten_calls(model_for):

@@ -1,0 +1,56 @@
+"""One sitting of a run in a process of its own, so that it can really be killed.
+
+Processes are forked from a server that has done the imports, which makes each of them cheap.
+"""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sqlite3
+
+import cloudpickle
+
+from fanout import Coordinator
+from fanout.testing import Fault
+
+_FORKS = multiprocessing.get_context("forkserver")
+_FORKS.set_forkserver_preload([Coordinator.__module__, "fanout.models.plain", "pytest", __name__])
+
+
+def cut_short(provider, when, drive, *, by=signal.SIGKILL):
+    """Call `drive()`, and send it a signal while the first call that `when` picks is in flight.
+
+    That call is billed, and never answered. Returns whether there was such a call.
+    """
+    process = _FORKS.Process(target=_sit, args=(cloudpickle.dumps(drive), dict(os.environ)))
+    script, picked = provider.script, []
+
+    def watch(call):
+        if picked or not when(call):
+            return script and script(call)
+        picked.append(call)
+        os.kill(process.pid, by)
+        return Fault.hang()
+
+    provider.script = watch
+    try:
+        process.start()
+        process.join()
+    finally:
+        provider.script = script
+        process.kill()
+    assert process.exitcode in ((0, -by) if picked else (0,))
+    return bool(picked)
+
+
+def _sit(drive, environment):
+    os.environ.clear()
+    os.environ.update(environment)
+    with contextlib.suppress(KeyboardInterrupt):
+        cloudpickle.loads(drive)()
+
+
+def rows(journal, sql, *parameters):
+    with contextlib.closing(sqlite3.connect(journal)) as database:
+        return database.execute(sql, parameters).fetchall()
