@@ -29,7 +29,7 @@ class Coordinator:
 
     `model` does the work; `coordinator_model`, by default the same, plans and merges. `defaults`
     are options for every run. Its async methods work under asyncio and trio, and their `_sync`
-    twins in scripts and notebooks. Concurrent runs share connections and rate limits.
+    twins in scripts and notebooks. Its runs share rate limits, and concurrent ones connections.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The connections and rate limits that a coordinator's concurrent runs share."""
+"""The connections and rate limits that a coordinator's runs share."""
 
 from __future__ import annotations
 
@@ -18,14 +18,20 @@ class Links:
     def __init__(self) -> None:
         self._links: dict[Hashable, Link] = {}
         self._users: Counter[Hashable] = Counter()
+        self._pacers: dict[Hashable, Pacer] = {}
 
     @contextlib.asynccontextmanager
     async def to(self, endpoint: Endpoint, host: Host) -> AsyncIterator[Link]:
-        """A link that stays open while any run uses it. Each trio loop has its own."""
-        engine, client = trio.lowlevel.current_trio_token(), id(endpoint.model.client)
-        key = (engine, json.dumps(endpoint.stored, sort_keys=True), endpoint.key, client)
+        """A link that stays open while any run uses it.
+
+        Each trio loop has its own connections. The pace is the same for all, and outlives them.
+        """
+        client = id(endpoint.model.client)
+        model = (json.dumps(endpoint.stored, sort_keys=True), endpoint.key, client)
+        key = (trio.lowlevel.current_trio_token(), model)
         if key not in self._links:
-            self._links[key] = Link(connect(endpoint, host.run), Pacer(endpoint.rpm, endpoint.tpm))
+            pacer = self._pacers.setdefault(model, Pacer(endpoint.rpm, endpoint.tpm))
+            self._links[key] = Link(connect(endpoint, host.run), pacer)
         self._users[key] += 1
         try:
             yield self._links[key]
