@@ -18,6 +18,7 @@ from budgets import Budget, Unit
 from fanout.bench import traffic
 from fanout.bench.figures import Point, point_of
 from fanout.coordinator import Coordinator
+from fanout.coordinator.launch import LOWERED
 from fanout.coordinator.options import Options
 from fanout.documents import MAX_TASKS
 from fanout.gate import Terms
@@ -114,6 +115,10 @@ class Sweep:
                     "so their figures are not the server's and are left out"
                 )
                 return
+            for warning in report.warnings:
+                if warning.startswith(LOWERED):
+                    self.stopped = f"{warning}. That point is left out"
+                    return
             self.points.append(point)
             self.stopped = _why_stop(report)
             yield point

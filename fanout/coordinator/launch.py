@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import trio
 
 from fanout import documents
+from fanout.coordinator.descriptors import room_for
 from fanout.coordinator.engine import Switch
 from fanout.coordinator.links import Links
 from fanout.coordinator.options import watchers_of
@@ -32,6 +33,8 @@ from fanout.views.report import Report
 from fanout.workers.values import from_data
 
 T = TypeVar("T")
+
+LOWERED = "concurrency was lowered"
 
 
 @dataclass(slots=True)
@@ -105,12 +108,20 @@ class Launch:
         self.events.emit(
             "run_started", pipeline=job.settings.pipeline, unit=unit.value, budget=budget
         )
+        wanted = job.pace.concurrency
+        concurrency = self.held.enter_context(room_for(wanted, _files_for_a_call(job)))
         async with (
             self.links.to(job.workers.endpoint, self.host) as workers,
             self.links.to(job.coordinator.endpoint, self.host) as coordinator,
             open_writer(self.journal.path) as writer,
         ):
             log = RunLog(self.journal, writer, self.run["name"])
+            if concurrency < wanted:
+                log.note(
+                    "warning",
+                    f"{LOWERED} from {wanted:,} to {concurrency:,}, to fit the "
+                    "limit on open files; raise that with `ulimit -n`",
+                )
             run = Run(
                 job,
                 kit,
@@ -118,6 +129,7 @@ class Launch:
                 links=(workers, coordinator),
                 host=self.host,
                 events=self.events,
+                concurrency=concurrency,
                 deadline=self.began + (job.pace.deadline or math.inf),
                 retry_excluded=retry_excluded,
             )
@@ -136,6 +148,13 @@ class Launch:
 async def aside(function: Callable[..., T], *args: Any) -> T:
     """Slow work that does not await, kept off the loop that other runs share."""
     return await trio.to_thread.run_sync(function, *args)
+
+
+def _files_for_a_call(job: Job) -> int:
+    """A connection to each model, as idle ones stay open, and one for the user's own code."""
+    workers, coordinator = job.workers.endpoint, job.coordinator.endpoint
+    endpoints = [workers] if coordinator is workers else [workers, coordinator]
+    return sum(not each.builtin for each in endpoints) + bool(job.code.tools or job.code.worker)
 
 
 def require_keys(job: Job) -> None:

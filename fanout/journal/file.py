@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import sqlite3
 import tempfile
@@ -114,6 +115,11 @@ def explained(path: Path) -> Iterator[None]:
             raise _foreign(path) from error
         if code == sqlite3.SQLITE_CORRUPT:
             raise _damaged(path) from error
+        if _out_of_files():
+            raise JournalError(
+                f"the journal {path} cannot be used, since this process has too many open files; "
+                "raise the limit with `ulimit -n`, then resume"
+            ) from error
         raise JournalError(
             f"the journal {path} cannot be used ({error}), so nothing more is sent; "
             f"check the disk's free space and permissions, then resume, or {_ELSEWHERE}"
@@ -129,6 +135,15 @@ def transaction(database: sqlite3.Connection, mode: str = "IMMEDIATE") -> Iterat
     finally:
         if database.in_transaction:
             database.execute("ROLLBACK")
+
+
+def _out_of_files() -> bool:
+    """SQLite says only that it could not open one."""
+    try:
+        os.close(os.open(os.devnull, os.O_RDONLY))
+    except OSError as error:
+        return error.errno in (errno.EMFILE, errno.ENFILE)
+    return False
 
 
 def _read_only(path: Path) -> contextlib.closing[sqlite3.Connection]:

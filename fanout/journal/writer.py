@@ -94,6 +94,8 @@ async def open_writer(path: Path) -> AsyncIterator[Writer]:
     writer = Writer(path)
     with file.explained(path):
         database = file.connect(path)
+        # Or a large commit opens a temporary file, and is lost if the process can open no more.
+        database.execute("PRAGMA temp_store = MEMORY")
     with contextlib.closing(database), ungrouped():
         async with trio.open_nursery() as nursery:
             nursery.start_soon(writer._serve, database)

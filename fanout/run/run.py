@@ -36,7 +36,10 @@ _LATER_ROUNDS = "further rounds of tasks"
 
 
 class Run:
-    """`links` lead to the workers' model and the coordinator's. `deadline` is on trio's clock."""
+    """`links` lead to the workers' model and the coordinator's. `deadline` is on trio's clock.
+
+    `concurrency` is as much of the job's as this process has room for.
+    """
 
     def __init__(
         self,
@@ -47,11 +50,13 @@ class Run:
         host: Host,
         events: Events,
         *,
+        concurrency: int,
         deadline: float = math.inf,
         retry_excluded: bool = False,
     ) -> None:
         self._job, self._kit, self._log, self._host, self._events = job, kit, log, host, events
         self._deadline = deadline
+        self._pace = job.pace.model_copy(update={"concurrency": concurrency})
         self.entries = {entry.id: entry for entry in tasks.entries_of(log.journal, log.run)}
         for task in job.code.plan or ():  # the journal has the tasks, but not their code
             self.entries[task.id].task = task
@@ -61,7 +66,7 @@ class Run:
         ledger = Ledger(job.budget.grant, settled=spent.settled, uncertain=spent.uncertain)
         self.funds = Funds(ledger, kit, Sizes.of(self.entries.values()))
         self._gate = Gate(log, ledger, job.budget.unit, events, self.funds.spare)
-        self._slots = trio.Semaphore(job.pace.concurrency)
+        self._slots = trio.Semaphore(concurrency)
         self._desk = Desk(
             self._route(job.coordinator, links[1]), job.settings, kit.coordination.cap
         )
@@ -155,7 +160,7 @@ class Run:
         return bool(written)
 
     async def _work(self, rounds_left: int) -> None:
-        log, funds, pace = self._log, self.funds, self._job.pace
+        log, funds, pace = self._log, self.funds, self._pace
         scheduler = Scheduler(
             self._gate,
             funds,
@@ -211,7 +216,7 @@ class Run:
         }
 
     def _route(self, terms: Terms, link: Link) -> Route:
-        pace = self._job.pace
+        pace = self._pace
         return Route(self._gate, terms, link, pace, self._slots, wave=max(pace.concurrency, 3))
 
     def _crew(self, route: Route) -> Crew:
