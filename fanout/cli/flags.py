@@ -46,7 +46,11 @@ def add_model(
         help="where the model's own is unknown or too large",
     )
     add("--max-output-tokens", metavar="N", type=int, help="the output cap of each call")
-    add("--api", choices=("chat", "responses"), help="which of OpenAI's APIs to use")
+    add(
+        "--api",
+        choices=("chat", "responses", "messages"),
+        help="one of OpenAI's APIs, or Anthropic's",
+    )
     add("--reasoning-effort", metavar="LEVEL", help="for a reasoning model")
     add(
         "--option",

@@ -36,7 +36,9 @@ class _Counts(BaseModel):
         "prompt_tokens_details.cache_write_tokens", "input_tokens_details.cache_write_tokens"
     )
     reasoning: _Count | None = _at(
-        "completion_tokens_details.reasoning_tokens", "output_tokens_details.reasoning_tokens"
+        "completion_tokens_details.reasoning_tokens",
+        "output_tokens_details.reasoning_tokens",
+        "output_tokens_details.thinking_tokens",
     )
     # Anthropic's names, which gateways pass on.
     cache_read_input_tokens: _Count | None = None
@@ -50,8 +52,11 @@ class _Charge(BaseModel):
     cost_in_usd_ticks: Annotated[int, Field(ge=0, le=10**16)] | None = None
 
 
-def usage(reported: object) -> Usage | None:
-    """The tokens to bill, or None if the counts cannot be believed."""
+def usage(reported: object, *, cache_apart: bool = False) -> Usage | None:
+    """The tokens to bill, or None if the counts cannot be believed.
+
+    `cache_apart` says that the input leaves out what was read from the cache or written to it.
+    """
     try:
         counts = _Counts.model_validate(reported)
     except ValidationError:
@@ -60,8 +65,8 @@ def usage(reported: object) -> Usage | None:
         return None
     read, written = counts.cache_read_input_tokens or 0, counts.cache_creation_input_tokens or 0
     input, visible = counts.input, counts.output or 0
-    # Anthropic leaves these out of the input. Most gateways add them in, and the sums tell.
-    if read + written > input or counts.total == input + read + written + visible:
+    # Most gateways add these to the input, and the sums show those that do not.
+    if cache_apart or read + written > input or counts.total == input + read + written + visible:
         input += read + written
     if not input:
         return None

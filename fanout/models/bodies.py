@@ -1,30 +1,34 @@
-"""Writing a request in the words of chat completions or of the Responses API."""
+"""Writing a request in the words of an API: chat completions, Responses, or Anthropic's."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from fanout.models import families
+from fanout.models import anthropic
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Json
 from fanout.models.quirks import Quirk
 from fanout.records.messages import Message, Request, ToolSpec
 
-PATHS = {"chat": "/chat/completions", "responses": "/responses"}
+PATHS = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
 _BETWEEN_TOOL_AND_USER = {"role": "assistant", "content": "Noted."}
 
 
 def write(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Json:
     model = endpoint.model
-    body: Json = {"model": endpoint.name, **dict(endpoint.dialect.fixed)}
+    body: Json = {
+        "model": endpoint.name,
+        **dict(endpoint.dialect.fixed if endpoint.api != "messages" else ()),
+    }
     if model.stream:
         body["stream"] = True
     if endpoint.api == "chat":
         body |= _chat(endpoint, request, quirks)
-    else:
+    elif endpoint.api == "responses":
         body |= _responses(endpoint, request)
-    breakpoints = endpoint.dialect.breakpoints and families.has_breakpoints(endpoint.name.lower())
-    if breakpoints and Quirk.NO_BREAKPOINTS not in quirks:
+    else:
+        body |= anthropic.write(endpoint, request, quirks)
+    if endpoint.breakpoints and Quirk.NO_BREAKPOINTS not in quirks:
         # Or else every prompt is written to the cache, at a surcharge, to be read by nobody.
         body["prompt_cache_options"] = {"mode": "explicit"}
     for name, value in (model.options or {}).items():

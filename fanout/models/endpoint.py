@@ -84,9 +84,22 @@ class Endpoint:
             "stream": self.model.stream,
         }
 
+    @property
+    def native(self) -> bool:
+        """Whether calls go to OpenAI's own API."""
+        return self.dialect.native and self.api != "messages"
+
+    @property
+    def breakpoints(self) -> bool:
+        """Whether it takes OpenAI's marks for what to cache."""
+        served = self.dialect.breakpoints and self.api != "messages"
+        return served and families.has_breakpoints(self.name.lower())
+
     def url(self, path: str) -> str:
         """Where one of the API's paths is, without the address's query."""
         address = self.address
+        if self.api == "messages":  # whose SDK takes a base URL without the version
+            return address.root.removesuffix("/messages").removesuffix("/v1") + "/v1" + path
         return (
             address.azure_url(path, self.name) if self.dialect.deployments else address.root + path
         )
@@ -124,7 +137,8 @@ def resolve(model: Model) -> Endpoint:
     # Loading the list takes a while, and only a service's says more than a given price does.
     settled = isinstance(given, StoredPrice) or (given and provider.kind != "service")
     listing = None if settled and model.context_window else look_up(provider, name)
-    price = pricing.live(model, name.lower(), provider, address, listing)
+    api = model.api or _usual_api(model, name.lower(), provider, address, named is not None)
+    price = pricing.live(model, name.lower(), provider, api, address, listing)
     window = model.context_window or (listing.context_window if listing else None)
     reasoning = _reasons(model, name.lower())
     key_env = _key_env(model, provider, named is not None)
@@ -142,12 +156,13 @@ def resolve(model: Model) -> Endpoint:
         tpm=model.tpm,
         warnings=(
             *_guesses(name, provider, None if given else listing, window),
+            *_unsent(model, name, api),
             *_risks(model, name, provider, reasoning),
         ),
         model=model,
         dialect=provider,
         address=address,
-        api=model.api or _usual_api(model, name.lower(), provider, address),
+        api=api,
         key_env=key_env,
         key=None if model.client else (model.api_key or "").strip() or _env(key_env),
     )
@@ -256,7 +271,11 @@ def _reasons(model: Model, name: str) -> bool:
     return families.reasons(name)
 
 
-def _usual_api(model: Model, name: str, provider: Provider, address: Address) -> Api:
+def _usual_api(model: Model, name: str, provider: Provider, address: Address, named: bool) -> Api:
+    # Whoever gave an address, options or a sender has written them for chat completions.
+    for_chat = model.base_url or model.options or model.client or model.sender == "openai"
+    if provider.messages and named and not for_chat:
+        return "messages"
     if provider.deployments:
         too_old = (address.dated_version or _AZURE_RESPONSES_SINCE) < _AZURE_RESPONSES_SINCE
         if too_old or (address.deployment and not model.client):
@@ -274,6 +293,12 @@ def _guesses(
         )
     if listing and listing.price and not listing.exact:
         yield f"{name} is priced as {listing.name}; if that is wrong, give --price"
+
+
+def _unsent(model: Model, name: str, api: Api) -> Iterator[str]:
+    effort = model.reasoning_effort not in (None, "none")
+    if effort and api == "messages" and not families.takes_effort(name.lower()):
+        yield f"{name} takes no reasoning effort, so --reasoning-effort is not sent"
 
 
 def _risks(model: Model, name: str, provider: Provider, reasoning: bool) -> Iterator[str]:

@@ -13,6 +13,7 @@ _REASONS = re.compile(
 )
 _NEVER_REASONS = re.compile(r"non-reasoning|-chat|-instruct|-coder")
 _GPT = re.compile(r"(?:^|/)gpt-([3-9])(?:\.(\d+))?")
+_WITHOUT_EFFORT = re.compile(r"claude-(3|haiku-4|sonnet-4(?!-[6-9](-|$))|opus-4(?!-[5-9](-|$)))")
 _O_SERIES = re.compile(r"(^|/)o\d")
 # OpenAI states a window that includes the longest reply, and refuses input past the rest.
 _INPUT_LIMITS = ((1_000_000, 922_000), (400_000, 272_000))
@@ -25,6 +26,11 @@ def needs_responses(name: str) -> bool:
 def reasons(name: str) -> bool:
     """Whether it thinks unasked, out of its output cap."""
     return bool(_REASONS.search(name)) and not _NEVER_REASONS.search(name)
+
+
+def takes_effort(name: str) -> bool:
+    """Earlier Claude models refuse to be told an effort."""
+    return not _WITHOUT_EFFORT.search(name)
 
 
 def gpt_version(name: str) -> tuple[int, int] | None:

@@ -39,16 +39,20 @@ _FILTER = r"content.filter|content_policy|invalid_prompt|was flagged|content exi
 _NO_MODEL = r"model_not_found|invalid.model|not a valid model|model not exist|decommissioned"
 _BAD_SETTING = (
     r"unsupported.(parameter|value)|unknown.parameter|unrecognized request argument"
-    r"|does not support (tools|thinking|effort)|enable-auto-tool-choice|service.tier"
-    r"|max_tokens: \d+ > \d+|max_(completion_)?tokens is too large"
+    r"|does not support (tools|thinking|(the )?effort)|thinking\S* is not supported"
+    r"|enable-auto-tool-choice|service.tier"
+    r"|max_tokens: \d+ > \d+|max_(completion_)?tokens is too large|greater than .?thinking"
 )
 _SPEND_LIMIT = r"api usage limits|spend_limit_reached|billing_hard_limit|blocked_api_access"
 _ACCOUNT = (
     r"location is not supported|unsupported_country|not available in your (country|region)"
     r"|organization.(on.hold|restricted|has been disabled|must be verified)|billing_not_active"
-    r"|account_deactivated|anthropic-workspace-id"
+    r"|account_deactivated"
 )
-_MALFORMED = r"tool_use_failed|json_validate_failed|output_parse_failed|malformed_function_call"
+_MALFORMED = (
+    r"tool_use_failed|json_validate_failed|output_parse_failed|malformed_function_call"
+    r"|schema_enforcement_failed"
+)
 
 # The first rule that matches decides.
 _RULES = (
@@ -56,6 +60,7 @@ _RULES = (
     _Rule((402,), "", Fault.FATAL, _FUNDS),
     _Rule(_ANY, _SPEND_LIMIT, Fault.FATAL, "raise the account's limit, or resume when it resets"),
     _Rule((*_BAD_REQUEST, 401, 403), _ACCOUNT, Fault.FATAL, "check the account with the provider"),
+    _Rule(_ANY, r"anthropic-workspace-id", Fault.FATAL, "check ANTHROPIC_WORKSPACE_ID"),
     _Rule(_BAD_REQUEST, _MALFORMED, Fault.MALFORMED),
     # More than a whole minute's allowance of tokens: waiting cannot help.
     _Rule((429,), r"request too large", Fault.TOO_LONG),

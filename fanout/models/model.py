@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from budgets import Price, Rates
 from budgets.amounts import Number
@@ -17,11 +17,11 @@ from fanout.records.errors import InputError
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
-Api = Literal["chat", "responses"]
+Api = Literal["chat", "responses", "messages"]
 
 _TEXTS = ("name", "provider", "base_url", "api_key", "api_key_env", "reasoning_effort")
 _COUNTS = ("context_window", "max_output_tokens", "rpm", "tpm")
-_CHOICES = {"provider": PROVIDERS, "api": ("chat", "responses"), "sender": ("httpx", "openai")}
+_CHOICES = {"provider": PROVIDERS, "api": get_args(Api), "sender": ("httpx", "openai")}
 
 
 class StoredPrice(Price):
@@ -87,6 +87,8 @@ class Model:
             object.__setattr__(self, "price", _price(self.price))
         if self.options is not None:
             object.__setattr__(self, "options", options.checked(self.options))
+        if self.api == "messages" and (self.client is not None or self.sender == "openai"):
+            raise InputError("the openai SDK cannot call the messages API; leave out one of them")
         if self.client is not None:
             self._check_client()
 

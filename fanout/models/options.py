@@ -39,7 +39,7 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     for name, value in copy.items():
         if why := _WHY.get(name.lower()):
             raise InputError(f"the option {name!r} is not allowed: it {why}")
-        if name in ("response_format", "text") and '"schema"' in json.dumps(value):
+        if name in ("response_format", "text", "output_config") and '"schema"' in json.dumps(value):
             raise InputError(f"a schema in {name!r} is input that no hold covers; use --fields")
         # Proxies lift what is under this name to the top of the request.
         if name == "extra_body":

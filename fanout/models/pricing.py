@@ -12,7 +12,7 @@ from budgets import Price, Rates
 from fanout.models import families, options
 from fanout.models.addresses import Address
 from fanout.models.listings import Listing
-from fanout.models.model import Model, StoredPrice
+from fanout.models.model import Api, Model, StoredPrice
 from fanout.models.providers import Provider
 
 _REGIONAL_HOST = re.compile(
@@ -25,14 +25,16 @@ _LONG_CACHE_WRITE = Fraction(5, 2)
 
 
 def live(
-    model: Model, name: str, provider: Provider, address: Address, listing: Listing | None
+    model: Model, name: str, provider: Provider, api: Api, address: Address, listing: Listing | None
 ) -> Price | None:
     """The price of an ordinary call, or None if it is unknown."""
     given, listed = model.price, listing.price if listing else None
     if isinstance(given, StoredPrice):
         return Price(given.tiers)
     if isinstance(given, Price):
-        price = _completed(given, name, provider, listed if listing and listing.exact else None)
+        price = _completed(
+            given, name, provider, api, listed if listing and listing.exact else None
+        )
     elif listed is not None:
         price = listed.scaled(_REGIONAL) if _is_regional(address, name) else listed
     else:
@@ -42,17 +44,20 @@ def live(
     return price
 
 
-def _completed(given: Price, name: str, provider: Provider, listed: Price | None) -> Price:
+def _completed(
+    given: Price, name: str, provider: Provider, api: Api, listed: Price | None
+) -> Price:
     """IN,OUT says nothing of long prompts or of cache writes, and a provider charges for both."""
     flat, *others = given.tiers
-    if provider.kind != "service" or given.free or others or flat.cache_write != flat.input:
+    if given.free or others or flat.cache_write != flat.input:
         return given
-    if listed is not None:
+    if listed is not None and provider.kind == "service":
         usual, *longer = listed.tiers
         given = Price((flat, *(_in_proportion(flat, usual, rates) for rates in longer)))
     # A deployment's name may hide any model.
     older = families.gpt_version(name) and not families.has_breakpoints(name)
-    return _with_writes_at(_CACHE_WRITE, given) if provider.breakpoints and not older else given
+    charged = api == "messages" or (provider.breakpoints and not older)
+    return _with_writes_at(_CACHE_WRITE, given) if charged else given
 
 
 def _in_proportion(given: Rates, usual: Rates, longer: Rates) -> Rates:

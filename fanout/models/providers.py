@@ -39,6 +39,10 @@ class Provider:
     breakpoints: bool = False
     # With a dated `api-version`, a call goes to a path that names the model's deployment.
     deployments: bool = False
+    # Its own API is Anthropic's, and it serves chat completions only for trying things out.
+    messages: bool = False
+    # Headers that choose a part of the account, each with the variable that holds it.
+    scope: tuple[tuple[str, str], ...] = ()
     quirks: frozenset[Quirk] = frozenset()
 
 
@@ -94,6 +98,8 @@ _OTHERS = (
         "https://api.anthropic.com/v1",
         address=r"api\.anthropic\.com",
         listed_as=("anthropic",),
+        messages=True,
+        scope=(("anthropic-workspace-id", "ANTHROPIC_WORKSPACE_ID"),),
     ),
     Provider(
         "gemini",

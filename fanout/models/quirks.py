@@ -19,8 +19,14 @@ class Quirk(enum.Enum):
     REASONING_ON_EVERY_TURN = (
         r"missing .?reasoning_content|reasoning_content.{0,40}(missing|passed)"
     )
+    # Claude's thinking is signed with the history before it, and is refused once that is edited.
+    NO_PAST_THINKING = r"invalid .?signature.? in .?thinking|thinking.{0,40}cannot be modified"
     # Some of Azure's deployments take no cache options.
     NO_BREAKPOINTS = r"prompt_cache_(options|breakpoint)"
+
+
+# The others are about the server, and hold for every request to it.
+OF_ONE_REQUEST = frozenset({Quirk.NO_PAST_THINKING})
 
 
 def shown_by(refusal: str) -> frozenset[Quirk]:

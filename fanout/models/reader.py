@@ -9,13 +9,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from budgets import Usage
-from fanout.models import bills, faults, streams, turns
+from fanout.models import anthropic, bills, faults, streams, turns
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Exchange, parse
 from fanout.records import tokens
 from fanout.records.messages import Failure, Fault, Reply, Request
 
-_TURNS = {"chat": turns.from_chat, "responses": turns.from_responses}
+_TURNS = {"chat": turns.from_chat, "responses": turns.from_responses, "messages": anthropic.read}
 _ID_HEADERS = ("x-request-id", "request-id", "apim-request-id", "mistral-correlation-id")
 _ID = re.compile(r"\w[\w.:=/-]{0,199}", re.ASCII)
 _SMALLEST_CUT = 1_000
@@ -46,7 +46,7 @@ def read_broken(endpoint: Endpoint, exchange: Exchange, failure: Failure) -> Fai
 def _judge(endpoint: Endpoint, request: Request, exchange: Exchange, body: Any) -> Reply | Failure:
     accepted = exchange.status < 300
     reported = body.get("usage") if isinstance(body, dict) else None
-    usage = bills.usage(reported)
+    usage = bills.usage(reported, cache_apart=endpoint.api == "messages")
 
     if not accepted or not isinstance(body, dict):
         return faults.from_reply(endpoint, exchange, body or exchange.text, usage)
@@ -94,6 +94,8 @@ def _error(body: dict[str, Any]) -> object:
         case {"choices": [{"finish_reason": "error" | "insufficient_system_resource" as why}, *_]}:
             return f"the reply ended with {why!r}"
         case {"choices": [{"finish_reason": str(why)}, *_]} if "malformed" in why.lower():
+            return f"the reply ended with {why!r}"
+        case {"stop_reason": "schema_enforcement_failed" as why}:
             return f"the reply ended with {why!r}"
     return None
 

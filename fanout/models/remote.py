@@ -43,7 +43,8 @@ class Remote:
         self, connection: Connection, request: Request, timeout: float
     ) -> Reply | Failure:
         endpoint, deadline = self._endpoint, trio.current_time() + timeout
-        body = bodies.write(endpoint, request, self._quirks)
+        shown = self._quirks
+        body = bodies.write(endpoint, request, shown)
         while True:
             exchange = Exchange(body, timeout)
             broken = await _post(endpoint, connection, exchange, deadline)
@@ -52,8 +53,9 @@ class Remote:
             got = reader.read(endpoint, request, exchange)
             if isinstance(got, Reply) or exchange.status not in _REFUSALS or got.billable:
                 return got
-            self._quirks |= quirks.shown_by(got.message)
-            body = bodies.write(endpoint, request, self._quirks)
+            shown |= quirks.shown_by(got.message)
+            self._quirks |= shown - quirks.OF_ONE_REQUEST
+            body = bodies.write(endpoint, request, shown)
             if body == exchange.body:
                 return got
 
@@ -71,7 +73,7 @@ class Remote:
     def _opener(self) -> Callable[[], Connection]:
         endpoint, model = self._endpoint, self._endpoint.model
         endpoint.require_key()
-        usual = "openai" if model.client or endpoint.dialect.native else "httpx"
+        usual = "openai" if model.client or endpoint.native else "httpx"
         if (model.sender or usual) == "openai":
             from fanout.models import sdk
 

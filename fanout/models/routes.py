@@ -16,6 +16,8 @@ import httpx
 from fanout.models.endpoint import Endpoint
 from fanout.models.wire import KEEP_ALIVE, Wire
 
+_ANTHROPIC_VERSION = "2023-06-01"
+
 
 @dataclass(frozen=True, slots=True)
 class Route:
@@ -61,6 +63,16 @@ def _credentials(endpoint: Endpoint) -> dict[str, str]:
         headers["Authorization"] = f"Bearer {endpoint.key}"
         if endpoint.dialect.key_header:
             headers[endpoint.dialect.key_header] = endpoint.key
+    if endpoint.api == "messages":
+        headers["anthropic-version"] = _ANTHROPIC_VERSION
+        if endpoint.key:
+            # Anthropic takes a bearer for an OAuth token. Its imitators take one or the other.
+            if endpoint.dialect.messages:
+                del headers["Authorization"]
+            headers["x-api-key"] = endpoint.key
+    for header, variable in endpoint.dialect.scope:
+        if value := os.environ.get(variable, "").strip():
+            headers[header] = value
     if login := endpoint.address.login:
         pair = login if ":" in login else f"{login}:"
         headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from fanout.models import anthropic
 from fanout.models.exchange import Json, parse
 
 Events = Iterable[tuple[float, Json]]
@@ -17,9 +18,11 @@ _PIECES = {"content", "refusal", "reasoning", "reasoning_content", "arguments", 
 def assemble(api: str, chunks: list[tuple[float, bytes]]) -> tuple[Json, float | None]:
     """The body, and the seconds to its first token."""
     try:
-        return (_chat if api == "chat" else _responses)(_events(chunks))
-    except (AttributeError, TypeError):
+        reader = {"chat": _chat, "responses": _responses, "messages": anthropic.assemble}[api]
+        body, first = reader(_events(chunks))
+    except (AttributeError, TypeError, KeyError):
         return {"error": {"message": "the stream is not made of a reply's pieces"}}, None
+    return {"error": _BROKEN} if body is None else body, first
 
 
 def _events(chunks: list[tuple[float, bytes]]) -> Iterator[tuple[float, Json]]:

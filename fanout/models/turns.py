@@ -1,4 +1,4 @@
-"""The model's turn in a reply of either API: its text, its calls and why it ended.
+"""The model's turn in a reply of OpenAI's APIs: its text, its calls and why it ended.
 
 Each is given as a `Reply` that has no bill yet.
 """
@@ -14,9 +14,10 @@ from pydantic import BaseModel, Field, model_validator
 from fanout.models import thoughts
 from fanout.records.messages import Ending, Message, Reply, ToolCall
 
+_DONE = ("stop", "tool_calls", "completed", "end_turn", "tool_use", "stop_sequence", "eos")
 _CONTEXT_FULL = ("model_length", "model_context_window_exceeded")
 _ENDINGS = {
-    **dict.fromkeys(("stop", "tool_calls", "completed", "end_turn", "eos"), Ending.DONE),
+    **dict.fromkeys(_DONE, Ending.DONE),
     **dict.fromkeys(("length", "max_output_tokens", "max_tokens", *_CONTEXT_FULL), Ending.LENGTH),
     **dict.fromkeys(("content_filter", "refusal"), Ending.REFUSED),
 }
@@ -29,30 +30,33 @@ _TEXT_PARTS = ("text", "output_text")
 _THOUGHT_PARTS = ("thinking", "reasoning", "reasoning_text")
 
 
-class _Words(NamedTuple):
+class Words(NamedTuple):
     text: str
     refusal: str = ""
     removed: tuple[str, ...] = ()
 
 
-class _Part(BaseModel):
+class Part(BaseModel):
     type: str = "text"
     text: str | None = None
     refusal: str | None = None
 
 
-class _Function(BaseModel):
+PARAGRAPH = Part(text="\n\n")
+
+
+class Function(BaseModel):
     name: str | None = None
     arguments: Any = None
 
 
 class _Call(BaseModel, extra="allow"):
     id: str | None = None
-    function: _Function
+    function: Function
 
 
 class _ChatMessage(BaseModel, extra="allow"):
-    content: str | list[_Part] | None = None
+    content: str | list[Part] | None = None
     refusal: str | None = None
     tool_calls: list[_Call] | None = None
 
@@ -74,10 +78,10 @@ class _Completion(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
 
 
-class _Item(_Function):
+class _Item(Function):
     type: str
     call_id: str | None = None
-    content: list[_Part] | None = None
+    content: list[Part] | None = None
 
 
 class _Incomplete(BaseModel):
@@ -97,20 +101,20 @@ def from_chat(body: object, position: int) -> Reply:
     kept: dict[str, Any] = {}
     if own := _kept(said):
         kept["message"] = own
-    words = _words(said.content, thought_apart=any(own.get(name) for name in _THOUGHT_FIELDS))
+    words = words_of(said.content, thought_apart=any(own.get(name) for name in _THOUGHT_FIELDS))
     words = words._replace(refusal=said.refusal or words.refusal)
     calls: list[ToolCall] = []
     for call in said.tool_calls or ():
-        calls.append(_call(call.function, call.id, position, calls))
+        calls.append(call_of(call.function, call.id, position, calls))
         if own := _kept(call):
             kept.setdefault("calls", {})[calls[-1].id] = own
     opaque = {"chat": kept} if kept else None
-    return _turn(words, calls, opaque, choice.finish_reason)
+    return reply_of(words, calls, opaque, choice.finish_reason)
 
 
 def from_responses(body: Any, position: int) -> Reply:
     response = _Response.model_validate(body)
-    parts: list[_Part] = []
+    parts: list[Part] = []
     calls: list[ToolCall] = []
     kept: dict[str, Any] = {}
     for item, raw in zip(response.output, body["output"], strict=True):
@@ -119,21 +123,21 @@ def from_responses(body: Any, position: int) -> Reply:
         if item.type == "reasoning" and raw.get("encrypted_content"):
             kept.setdefault("reasoning", []).append(raw)
         elif item.type == "message":
-            parts += [_Part(text="\n\n")] if parts else []
+            parts += [PARAGRAPH] if parts else []
             parts += item.content or ()
             kept["message"] = own
         elif item.type == "function_call":
-            calls.append(_call(item, item.call_id, position, calls))
+            calls.append(call_of(item, item.call_id, position, calls))
             kept.setdefault("calls", {})[calls[-1].id] = own
-    words = _words(parts, thought_apart=any(item.type == "reasoning" for item in response.output))
+    words = words_of(parts, thought_apart=any(item.type == "reasoning" for item in response.output))
     reason = response.incomplete_details.reason if response.incomplete_details else None
     needed = "reasoning" in kept or "phase" in kept.get("message", ())
     opaque = {"responses": kept} if needed else None
-    return _turn(words, calls, opaque, reason or response.status)
+    return reply_of(words, calls, opaque, reason or response.status)
 
 
-def _turn(
-    words: _Words, calls: list[ToolCall], opaque: dict[str, Any] | None, reason: str | None
+def reply_of(
+    words: Words, calls: list[ToolCall], opaque: dict[str, Any] | None, reason: str | None
 ) -> Reply:
     message = Message("assistant", words.text, tuple(calls), opaque=opaque)
     if words.refusal:
@@ -150,10 +154,10 @@ def _kind(reason: str | None) -> str:
     return (reason or "").partition(":")[0].lower()
 
 
-def _words(content: str | list[_Part] | None, *, thought_apart: bool) -> _Words:
+def words_of(content: str | list[Part] | None, *, thought_apart: bool) -> Words:
     if not isinstance(content, list):
         text, guessed = thoughts.take_off(content or "", given_apart=thought_apart)
-        return _Words(text, removed=guessed)
+        return Words(text, removed=guessed)
     said, refusal, unread = "", "", []
     for part in content:
         if part.type in _TEXT_PARTS:
@@ -165,7 +169,7 @@ def _words(content: str | list[_Part] | None, *, thought_apart: bool) -> _Words:
         else:
             unread.append(part.text or f"[{part.type} content]")
     text, guessed = thoughts.take_off(said, given_apart=thought_apart)
-    return _Words(text, refusal, (*guessed, *unread))
+    return Words(text, refusal, (*guessed, *unread))
 
 
 def _kept(part: BaseModel) -> dict[str, Any]:
@@ -173,7 +177,7 @@ def _kept(part: BaseModel) -> dict[str, Any]:
     return {name: extra[name] for name in _KEPT if extra.get(name) is not None}
 
 
-def _call(function: _Function, id: str | None, position: int, before: list[ToolCall]) -> ToolCall:
+def call_of(function: Function, id: str | None, position: int, before: list[ToolCall]) -> ToolCall:
     name, arguments = function.name or "", function.arguments or "{}"
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments, ensure_ascii=False)

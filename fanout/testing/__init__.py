@@ -1,4 +1,4 @@
-"""A model provider for tests: a real OpenAI-compatible server on loopback, with its own bill.
+"""A model provider for tests: a real server on loopback, with its own bill.
 
 It shares no code with the rest of fanout, so that its count can judge fanout's.
 """

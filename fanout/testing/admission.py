@@ -37,8 +37,9 @@ class Admission:
         self._random = random.Random(seed)
 
     def check_key(self, headers: dict[str, str]) -> Fault | None:
-        # Azure's clients send the key in a header of their own.
-        given = headers.get("api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+        # Azure's clients and Anthropic's send the key in headers of their own.
+        bearer = headers.get("authorization", "").removeprefix("Bearer ")
+        given = headers.get("api-key") or headers.get("x-api-key") or bearer
         return None if self._api_key in (None, given) else _BAD_KEY
 
     def check(self, call: Call) -> Fault | None:
@@ -51,6 +52,9 @@ class Admission:
                 f"This model's maximum context length is {self._context_window} tokens. "
                 f"However, your messages resulted in {call.input_tokens} tokens."
             )
+            if call.api == "messages":
+                sizes = f"{call.input_tokens} tokens > {self._context_window} maximum"
+                message = f"prompt is too long: {sizes}"
             return Fault(400, error_body(message, "context_length_exceeded"), latency=0)
         if self._random.random() < self._fault_rate:
             return self._random.choice(_BAD_LUCK)

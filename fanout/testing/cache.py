@@ -9,7 +9,8 @@ from collections.abc import Iterator
 
 from fanout.testing.calls import Call, count_input
 
-_LIFETIME = 30 * 60
+_LIFETIME = 5 * 60
+_LOOKBACK = 20
 
 
 class Cache:
@@ -41,6 +42,9 @@ class Cache:
 
     def _marks(self, call: Call) -> tuple[list[int], list[int]]:
         """Where the call writes, and where it looks for an entry, each as a count of messages."""
+        if call.api == "messages":
+            near = {end - back for end in call.cache_marks for back in range(min(end, _LOOKBACK))}
+            return call.cache_marks, list(near)
         explicit = (call.body.get("prompt_cache_options") or {}).get("mode") == "explicit"
         if self._implicit and not explicit:
             whole = len(call.messages)
@@ -55,7 +59,9 @@ def _tokens(call: Call, end: int) -> int:
 
 def _keys(call: Call) -> Iterator[bytes]:
     """A name for each prefix. The tools and the reply's schema come before the messages."""
-    schemas = [call.body.get(name) for name in ("tools", "response_format", "text")]
+    schemas = [
+        call.body.get(name) for name in ("tools", "response_format", "text", "output_config")
+    ]
     running = hashlib.sha256(json.dumps([call.model, schemas]).encode())
     for message in call.messages:
         said = [message["role"], message["content"], message.get("tool_calls")]

@@ -24,7 +24,7 @@ class Call:
     """
 
     number: int
-    api: Literal["chat", "responses"]
+    api: Literal["chat", "responses", "messages"]
     model: str
     body: Json = field(repr=False)
     headers: dict[str, str] = field(repr=False)
@@ -64,7 +64,7 @@ class Call:
 
 
 def text_of(content: str | list[Json] | None) -> str:
-    """A message's text, which both APIs allow to be a string, a list of parts, or absent."""
+    """A message's text, which every API allows to be a string, a list of parts, or absent."""
     if isinstance(content, str):
         return content
     return "".join(part.get("text", "") for part in content or ())

@@ -11,18 +11,20 @@ from collections.abc import Awaitable, Callable, Sequence
 from decimal import Decimal
 from typing import Self
 
-from fanout.testing import chat, responses
+from fanout.testing import chat, messages, responses
 from fanout.testing.admission import Admission
 from fanout.testing.cache import Cache
 from fanout.testing.calls import Call, Json
 from fanout.testing.defaults import default_reply
 from fanout.testing.rates import Rates
-from fanout.testing.replies import Fault, Output, Reply, error_body, generate
+from fanout.testing.replies import ErrorBody, Fault, Output, Reply, error_body, generate
 from fanout.testing.server import Exchange, Server
 
 Answer = str | Reply | Fault | None
 Script = Callable[[Call], Answer | Awaitable[Answer]] | Sequence[Answer] | Answer
 
+_WRITERS = {"chat": chat.write, "responses": responses.write, "messages": messages.write}
+_STREAMS = {"chat": chat.stream, "messages": messages.stream}
 _MODELS = {
     "object": "list",
     "data": [{"id": "test", "object": "model", "created": 0, "owned_by": "fanout"}],
@@ -30,7 +32,7 @@ _MODELS = {
 
 
 class Provider:
-    """An OpenAI-compatible server on 127.0.0.1, serving for the length of a `with` block.
+    """A server of OpenAI's APIs and Anthropic's on 127.0.0.1, for the length of a `with` block.
 
     `script` decides each reply. It is a function of the `Call`, a list that is used up in order,
     or one answer for every call; None, and the end of a list, mean the default reply. A function
@@ -145,6 +147,8 @@ class Provider:
                 await self._receive(exchange, chat.read)
             case "POST", [*_, "responses"]:
                 await self._receive(exchange, responses.read)
+            case "POST", [*_, "messages"]:
+                await self._receive(exchange, messages.read)
             case "GET", [*_, "models"]:
                 fault = self._admission.check_key(exchange.headers)
                 exchange.send(*((fault.status, fault.body) if fault else (200, _MODELS)))
@@ -212,16 +216,15 @@ class Provider:
                 await self._stream(exchange, call, reply, output)
             else:
                 await _sleep(output.tokens * self.token_latency)
-                write = chat.write if call.api == "chat" else responses.write
                 call.status = 200
-                exchange.send(200, write(call, reply, output), _named(call))
+                exchange.send(200, _WRITERS[call.api](call, reply, output), _named(call))
 
     async def _stream(self, exchange: Exchange, call: Call, reply: Reply, output: Output) -> None:
         now = asyncio.get_running_loop().time
         began = now()
         call.status = 200
         exchange.begin_stream(_named(call))
-        for tokens, event in chat.stream(call, reply, output):
+        for tokens, event in _STREAMS[call.api](call, reply, output):
             if exchange.closed:
                 return
             await _sleep(began + tokens * self.token_latency - now())
@@ -239,11 +242,21 @@ class Provider:
             exchange.drop()
         else:
             call.status = fault.status
-            exchange.send(fault.status, fault.content, {**_named(call), **(fault.headers or {})})
+            exchange.send(
+                fault.status, _error(call, fault), {**_named(call), **(fault.headers or {})}
+            )
 
 
 def _named(call: Call) -> dict[str, str]:
-    return {"x-request-id": f"req_{call.number}"}
+    return {"request-id" if call.api == "messages" else "x-request-id": f"req_{call.number}"}
+
+
+def _error(call: Call, fault: Fault) -> object:
+    """The provider's own errors have the shape of the API that was called."""
+    own = fault.content
+    if call.api == "messages" and isinstance(own, ErrorBody):
+        return messages.error(fault.status, own["error"]["message"])
+    return own
 
 
 async def _sleep(seconds: float) -> None:

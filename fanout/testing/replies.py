@@ -39,8 +39,8 @@ class Reply:
 class Fault:
     """Any status with any body: text and bytes go as they are, and other values as JSON.
 
-    With no body, it is an error in OpenAI's shape. A billed fault costs what the default reply
-    to the same call would have cost.
+    With no body, it is an error in the API's own shape. A billed fault costs what the default
+    reply to the same call would have cost.
     """
 
     status: int = 500
@@ -68,8 +68,12 @@ class Fault:
         return error_body(f"The test provider answered with status {self.status}.", kind=kind)
 
 
+class ErrorBody(dict[str, Any]):
+    """An error that the provider wrote, and no script."""
+
+
 def error_body(message: str, code: str | None = None, kind: str = "invalid_request_error") -> Json:
-    return {"error": {"message": message, "type": kind, "param": None, "code": code}}
+    return ErrorBody(error={"message": message, "type": kind, "param": None, "code": code})
 
 
 class Output(NamedTuple):

@@ -1,3 +1,4 @@
+import json
 import os
 from contextlib import aclosing
 
@@ -11,7 +12,7 @@ from fanout.testing import Provider
 @pytest.fixture(autouse=True)
 def bare_environment(monkeypatch):
     for name in list(os.environ):
-        ours = name.startswith(("OPENAI_", "AZURE_OPENAI_", "FANOUT_", "SSL_CERT_"))
+        ours = name.startswith(("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "FANOUT_", "SSL_CERT_"))
         if ours or name.upper().endswith(("_API_KEY", "_PROXY")):
             monkeypatch.delenv(name)
 
@@ -48,3 +49,15 @@ def ask(open_sender):
             return await opened.send(Request(tuple(messages), cap, tools), timeout)
 
     return send
+
+
+@pytest.fixture
+def recorded(shared_data):
+    """The exchanges of one conversation that was recorded from a real provider."""
+
+    def exchanges(provider, tag):
+        lines = (shared_data / "responses/exchanges.jsonl").read_text(encoding="utf-8").splitlines()
+        rows = map(json.loads, lines)
+        return next(r["exchanges"] for r in rows if (r["provider"], r["tag"]) == (provider, tag))
+
+    return exchanges
