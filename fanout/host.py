@@ -22,7 +22,10 @@ from fanout.records.errors import FanoutError
 
 T = TypeVar("T")
 
-_CLEANUP = 5  # seconds that a cancelled function of the user's gets for its `finally` blocks
+CLEANUP = 5  # seconds that a cancelled function of the user's gets for its `finally` blocks
+
+CANCELLED = contextvars.ContextVar[Callable[[], bool]]("cancelled", default=lambda: False)
+"""Tells code that blocks, which no cancel scope reaches, whether its run has been cancelled."""
 
 
 class Host:
@@ -54,8 +57,8 @@ class Host:
         async def there() -> T:
             try:
                 return await start()
-            except SystemExit as error:  # asyncio would end the user's whole loop with it
-                raise RuntimeError(f"it called sys.exit({error.code!r})") from error
+            except SystemExit as error:
+                raise exited(error) from error
 
         def begin() -> None:
             nonlocal task
@@ -66,7 +69,7 @@ class Host:
         try:
             await done.wait()
         except trio.Cancelled:
-            with contextlib.suppress(RuntimeError), trio.move_on_after(_CLEANUP, shield=True):
+            with contextlib.suppress(RuntimeError), trio.move_on_after(CLEANUP, shield=True):
                 loop.call_soon_threadsafe(lambda: task.cancel())  # raises if the loop has closed
                 await done.wait()
             raise
@@ -141,6 +144,23 @@ async def result_of(future: Future[T]) -> T:
     finally:
         future.cancel()
     return future.result()
+
+
+async def ended(future: Future[Any]) -> None:
+    """On asyncio, wait for another thread's work, which may outlast the wait and the loop."""
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+
+    def wake(_: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(done.set)
+
+    future.add_done_callback(wake)
+    await done.wait()
+
+
+def exited(error: SystemExit) -> Exception:
+    """What to raise in its place, since asyncio would end the user's whole loop with it."""
+    return RuntimeError(f"it called sys.exit({error.code!r})")
 
 
 @contextlib.asynccontextmanager

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from fanout.cli.output import command, money, print_report, say
 from fanout.cli.progress import Progress
 from fanout.coordinator.options import Watcher
+from fanout.host import CANCELLED
 from fanout.journal import Journal
 from fanout.records.errors import FanoutError, JournalError
 from fanout.views.bills import Tally
@@ -42,10 +43,16 @@ def drive(args: argparse.Namespace, go: Callable[[Sequence[Watcher]], Report]) -
 
 def _spent(args: argparse.Namespace, run: str) -> str:
     """From the journal, since the last events may never have been delivered."""
+    waits = CANCELLED.set(lambda: True)
     try:
         with Journal(args.journal) as journal:
-            bill = Tally(journal, journal.run(run)).bill()
+            stored = journal.run(run)
+            if stored["status"] == "running":  # its books could not be closed
+                return ""
+            bill = Tally(journal, stored).bill()
     except FanoutError:
         return ""
+    finally:
+        CANCELLED.reset(waits)
     total, uncertain = (money(amount, bill.unit) for amount in (bill.total, bill.uncertain))
     return f" Spent {total}, of which {uncertain} is uncertain."

@@ -7,11 +7,12 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar, Unpack
 
 from fanout.coordinator import resuming, starting
-from fanout.coordinator.engine import Engine, Switch, block_on
-from fanout.coordinator.handle import Running, running
+from fanout.coordinator.engine import Cancelled, Engine, Switch
+from fanout.coordinator.handle import Running, never_begun, running
 from fanout.coordinator.launch import Launch
 from fanout.coordinator.links import Links
 from fanout.coordinator.options import Amount, Options, ResumeOptions, Watcher, chosen, watchers_of
+from fanout.coordinator.scripts import block_on
 from fanout.host import Host
 from fanout.journal import Journal, deletion, effects
 from fanout.models import Model, with_keys_apart
@@ -59,7 +60,10 @@ class Coordinator:
         others = watchers_of(merged)
 
         async def run(watcher: Watcher, switch: Switch) -> Report:
-            return await self._run(goal, merged | {"on_event": [*others, watcher]}, switch)
+            try:
+                return await self._run(goal, merged | {"on_event": [*others, watcher]}, switch)
+            except Cancelled as error:
+                return never_begun(goal, self._models[0], merged, error)
 
         return running(run)
 

@@ -1,48 +1,79 @@
-"""The bridge from scripts and asyncio to the engine, which runs on trio.
+"""The bridge from asyncio to the engine, which runs on trio.
 
 A trio caller runs it in place. For everyone else it has a thread of its own, shared by concurrent
-runs and alive while there are any. A script is given an asyncio loop, where its async tools run.
+runs and alive while there are any.
 """
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import contextvars
+import math
 import threading
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+import time
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio
 import trio
 
-from fanout.host import Host, Portal, on_a_loop, open_portal, soon
+from fanout.host import CANCELLED, Host, Portal, ended, on_abort, open_portal, soon, ungrouped
+from fanout.records.errors import FanoutError, Stopped
 
 T = TypeVar("T")
 
 _WAKE = 0.2  # seconds; a Jupyter kernel acts on an interrupt only when its loop wakes
+_TO_STOP_PREPARING = 2.5  # seconds
+
+
+class Cancelled(Stopped):
+    def __init__(self) -> None:
+        super().__init__("the run was cancelled before it began; nothing was spent")
 
 
 class Switch:
-    """Cancels a run from any thread, before or after it begins."""
+    """Cancels a run from any thread, before or after it has `begun` to be driven."""
 
     def __init__(self) -> None:
-        self._thrown = False
-        self._cancel: Callable[[], object] = lambda: None
+        self.begun = False
+        self._due = math.inf
+        self._apply: Callable[[], object] = lambda: None
 
-    def throw(self) -> None:
-        self._thrown = True
-        self._cancel()
+    def throw(self, *, patience: float = 0) -> None:
+        """A run that has not begun gets `patience` seconds to be stored, and then stops there."""
+        self._due = min(self._due, time.monotonic() + patience)
+        self._apply()
+
+    def begin(self) -> None:
+        self.begun = True
+        self._apply()
+
+    def thrown(self) -> bool:
+        return self._seconds_left() <= 0
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
-        token = trio.lowlevel.current_trio_token()
-        with trio.CancelScope() as scope:
-            self._cancel = lambda: soon(token, scope.cancel)
-            if self._thrown:
+        token, thread = trio.lowlevel.current_trio_token(), threading.get_ident()
+
+        def apply() -> None:
+            if threading.get_ident() != thread:
+                soon(token, apply)
+            elif self.thrown():
                 scope.cancel()
-            yield
+            else:
+                scope.deadline = trio.current_time() + self._seconds_left()
+
+        with trio.CancelScope() as scope:
+            self._apply = apply
+            apply()
+            try:
+                yield
+            finally:
+                self._apply = lambda: None
+
+    def _seconds_left(self) -> float:
+        return 0 if self.begun and self._due < math.inf else self._due - time.monotonic()
 
 
 class Engine:
@@ -53,22 +84,30 @@ class Engine:
 
     async def run(self, work: Callable[[Host], Awaitable[T]], switch: Switch) -> T:
         """Await `work` on trio. A cancelled caller throws `switch`, and waits for the end."""
+
+        async def switched(host: Host) -> T:
+            CANCELLED.set(switch.thrown)
+            return await work(host)
+
         if trio.lowlevel.in_trio_task():
-            return await work(Host())
+            return await _in_place(switched, switch)
         host = Host(asyncio.get_running_loop())
-        future = self._acquire().submit(lambda: work(host))
+        future = self._acquire().submit(lambda: switched(host))
         future.add_done_callback(self._release)
-        done = asyncio.wrap_future(future)
+        done = asyncio.create_task(ended(future))
         try:
-            while not done.done():
+            while not future.done():
                 await asyncio.wait([done], timeout=_WAKE)
-            return done.result()
+            return future.result()
         except asyncio.CancelledError:
             switch.throw()
             # anyio, and so Starlette, cancels again at every await unless it is shielded from.
-            with anyio.CancelScope(shield=True), contextlib.suppress(Exception):
-                await asyncio.shield(done)  # so that the journal is consistent when we return
+            with anyio.CancelScope(shield=True):
+                # Until it begins it has no books to close, and may be stuck on a pipe or a server.
+                await asyncio.wait([done], timeout=None if switch.begun else _TO_STOP_PREPARING)
             raise
+        finally:
+            done.cancel()
 
     def _acquire(self) -> Portal:
         with self._lock:
@@ -90,35 +129,26 @@ class Engine:
                 self._running = None
 
 
+async def _in_place(work: Callable[[Host], Awaitable[T]], switch: Switch) -> T:
+    """In a task of its own, since trio holds Ctrl-C back from one that waits for a thread."""
+    results: list[T] = []
+
+    async def attend() -> None:
+        try:
+            async with on_abort(switch.throw):
+                results.append(await work(Host()))
+        except FanoutError:
+            await trio.lowlevel.checkpoint_if_cancelled()
+            raise
+
+    with ungrouped():
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(attend)
+    return results[0]
+
+
 async def _serve(started: Future[tuple[Portal, Callable[[], object]]]) -> None:
     stop, token = trio.Event(), trio.lowlevel.current_trio_token()
     async with open_portal() as portal:
         started.set_result((portal, lambda: soon(token, stop.set)))
         await stop.wait()
-
-
-def block_on(start: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """Run a coroutine to its end, also where a loop is already running, as in a notebook."""
-    if not on_a_loop():
-        return asyncio.run(start())
-    result: Future[T] = Future()
-    cancel: Future[Callable[[], object]] = Future()
-
-    async def main() -> None:
-        task = asyncio.current_task()
-        assert task is not None
-        cancel.set_result(lambda: task.get_loop().call_soon_threadsafe(task.cancel))
-        try:
-            result.set_result(await start())
-        except BaseException as error:
-            result.set_exception(error)
-
-    context = contextvars.copy_context()
-    threading.Thread(target=context.run, args=(asyncio.run, main()), daemon=True).start()
-    try:
-        return result.result()
-    except KeyboardInterrupt:
-        if not result.done():
-            cancel.result()()
-            result.exception()
-        raise

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from decimal import Decimal
+from typing import Any
 
 import anyio
 
 from fanout.coordinator.engine import Switch
+from fanout.coordinator.inputs import budget_of
 from fanout.coordinator.options import Watcher
 from fanout.host import ungrouped
+from fanout.models import Model, resolve
 from fanout.records.events import Event
-from fanout.views.report import Report
+from fanout.views.report import Bill, Report
+from merge import Coverage
+
+_TO_BE_STORED = 5  # seconds
 
 
 class Running:
@@ -29,8 +36,12 @@ class Running:
         return self._receive
 
     def cancel(self) -> None:
-        """Stop now. The report's status is "interrupted", and the run can be resumed."""
-        self._switch.throw()
+        """Stop now. The report's status is "interrupted", and the run can be resumed.
+
+        A run that is still reading its documents a few seconds later is not stored: the report's
+        `run` is then empty.
+        """
+        self._switch.throw(patience=_TO_BE_STORED)
 
     async def report(self) -> Report:
         """Wait for the run to end."""
@@ -41,10 +52,15 @@ class Running:
         assert self._outcome is not None
         return self._outcome
 
+    def _tell(self, event: Event) -> None:
+        # A caller that is cancelled twice leaves before the run's last events.
+        with contextlib.suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
+            self._send.send_nowait(event)
+
     async def _drive(self, run: Callable[[Watcher, Switch], Awaitable[Report]]) -> None:
         with self._send:
             try:
-                self._outcome = await run(self._send.send_nowait, self._switch)
+                self._outcome = await run(self._tell, self._switch)
             except Exception as error:
                 self._outcome = error
         self._ended.set()
@@ -61,9 +77,43 @@ async def running(run: Callable[[Watcher, Switch], Awaitable[Report]]) -> AsyncI
             try:
                 yield handle
             except Exception as error:
-                handle.cancel()
+                handle._switch.throw()
                 failure = error
     if failure is not None:
         raise failure
     if not handle._collected:
         await handle.report()
+
+
+def never_begun(
+    goal: str, model: Model | None, options: Mapping[str, Any], why: Exception
+) -> Report:
+    """The report of a run that was cancelled before it was stored."""
+    budget, zero = budget_of(options), Decimal(0)
+    cap = None if budget.limit is None else Decimal(budget.unit.exact(budget.limit))
+    return Report(
+        run="",
+        status="interrupted",
+        goal=goal,
+        model=resolve(model or Model()).name,
+        answer=None,
+        value=None,
+        unmerged=False,
+        error=str(why),
+        tasks=[],
+        excluded=[],
+        coverage=Coverage(),
+        provenance=[],
+        citations=[],
+        claims=[],
+        dropped_findings=0,
+        invented_citations=0,
+        cost=Bill(budget.unit.value, cap, zero, zero, zero, zero, zero, zero, {}, 0, 0, 0),
+        coordination_share=0,
+        wasted_share=0,
+        pending=[],
+        state=None,
+        warnings=[],
+        finish=None,
+        projection=None,
+    )

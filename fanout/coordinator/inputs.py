@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import os
+import select
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from budgets import Budget, Unit
+from fanout.coordinator.engine import Cancelled
 from fanout.documents import File, Listing, decode, find
+from fanout.host import CANCELLED
 from fanout.records.errors import InputError
 from fanout.records.plan import Plan
 from fanout.records.plan_text import parse_tasks
@@ -104,10 +107,26 @@ def listing_of(options: Mapping[str, Any]) -> Listing:
         patterns = {name: _patterns(options.get(name, ())) for name in ("include", "exclude")}
         listing = find(on_disk, **patterns) if on_disk else Listing([])
         if "-" in paths:
-            listing.files.append(File("(standard input)", data=sys.stdin.buffer.read()))
+            listing.files.append(File("(standard input)", data=_standard_input()))
     if not listing.files:
         raise InputError("the list of documents is empty; give some, or leave the option out")
     return listing
+
+
+def _standard_input() -> bytes:
+    """A thread that blocked in a read could not be cancelled, and would abort Python's exit."""
+    stream: Any = getattr(sys.stdin, "buffer", None)
+    if stream is None:
+        raise InputError("there is no standard input to read for -; name a file instead")
+    pieces: list[bytes] = []
+    while not CANCELLED.get()():
+        with suppress(OSError):  # where it cannot be waited for, as on Windows, it is simply read
+            if not select.select([stream], [], [], 0.1)[0]:
+                continue
+        if not (piece := stream.read1(2**20)):
+            return b"".join(pieces)
+        pieces.append(piece)
+    raise Cancelled
 
 
 def _one_or_many(given: Any) -> list[Any]:

@@ -16,14 +16,13 @@ import trio
 
 from fanout import documents
 from fanout.coordinator.descriptors import room_for
-from fanout.coordinator.engine import Switch
+from fanout.coordinator.engine import Cancelled, Switch
 from fanout.coordinator.links import Links
 from fanout.coordinator.options import watchers_of
 from fanout.coordinator.watchers import watched
 from fanout.host import Host, closing_aside, ungrouped
 from fanout.journal import Journal, Row, RunLog, open_writer, texts
 from fanout.models import Model
-from fanout.records.errors import Stopped
 from fanout.records.events import Events
 from fanout.run.job import Job
 from fanout.run.kit import Kit
@@ -96,13 +95,15 @@ class Launch:
     def run(self) -> Row:
         """The claimed run, as it stands now."""
         if self.events.run is None:
-            raise Stopped("the run was cancelled before it began; nothing was spent")
+            raise Cancelled
         return self.journal.run(self.events.run)
 
     async def drive(
         self, job: Job, *, retry_excluded: bool = False, only_plan: bool = False
     ) -> None:
         """Take the claimed run as far as it can go."""
+        self.switch.begin()
+        await trio.lowlevel.checkpoint_if_cancelled()
         kit, unit, limit = self.kit(job), job.budget.unit, job.budget.limit
         budget = None if limit is None else unit.exact(limit)
         self.events.emit(

@@ -7,10 +7,13 @@ import errno
 import os
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
+from fanout.host import CANCELLED
 from fanout.journal.locks import Locks
 from fanout.records.errors import JournalError
 
@@ -22,6 +25,31 @@ _OLDEST_SQLITE = (3, 35)
 # Reading every page of a larger file would delay each run; its damage shows when it is touched.
 _CHECKED_UP_TO = 32 * 2**20
 _ELSEWHERE = "name another with --journal"
+_ONE_TRY = 0.1  # seconds
+_ONCE_CANCELLED = 2  # seconds; enough for another run's commit, so that last words are written
+
+
+class Database(sqlite3.Connection):
+    """It waits `patience` seconds for a lock, in short tries, since Ctrl-C cannot end a try."""
+
+    patience: float = 60
+
+    def execute(self, sql: str, parameters: Any = (), /) -> sqlite3.Cursor:
+        return self._patiently(super().execute, sql, parameters)
+
+    def executescript(self, script: str, /) -> sqlite3.Cursor:
+        return self._patiently(super().executescript, script)
+
+    def _patiently(self, run: Callable[..., sqlite3.Cursor], *args: Any) -> sqlite3.Cursor:
+        began = time.monotonic()
+        while True:
+            try:
+                return run(*args)
+            except sqlite3.OperationalError as error:
+                most = min(self.patience, _ONCE_CANCELLED) if CANCELLED.get()() else self.patience
+                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() - began >= most:
+                    raise
+            time.sleep(0.001)  # some tries fail at once
 
 
 def locate(path: str | os.PathLike[str] | None) -> Path:
@@ -89,10 +117,15 @@ def check(path: Path) -> None:
                     raise _damaged(path)
 
 
-def connect(path: Path) -> sqlite3.Connection:
+def connect(path: Path) -> Database:
     """A connection for one thread at a time. What it deletes or replaces, it overwrites."""
     database = sqlite3.connect(
-        path, timeout=60, isolation_level=None, check_same_thread=False, cached_statements=512
+        path,
+        timeout=_ONE_TRY,
+        isolation_level=None,
+        check_same_thread=False,
+        cached_statements=512,
+        factory=Database,
     )
     database.row_factory = sqlite3.Row
     database.executescript(
@@ -110,7 +143,12 @@ def explained(path: Path) -> Iterator[None]:
     except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
         raise  # a bug of ours, not the file's
     except (sqlite3.DatabaseError, OSError) as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = _code(error)
+        if code == sqlite3.SQLITE_BUSY:
+            raise JournalError(
+                f"the journal {path} is locked by another program, so nothing more is sent; "
+                f"end its transaction, then resume, or {_ELSEWHERE}"
+            ) from error
         if code == sqlite3.SQLITE_NOTADB:
             raise _foreign(path) from error
         if code == sqlite3.SQLITE_CORRUPT:
@@ -137,6 +175,10 @@ def transaction(database: sqlite3.Connection, mode: str = "IMMEDIATE") -> Iterat
             database.execute("ROLLBACK")
 
 
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
 def _out_of_files() -> bool:
     """SQLite says only that it could not open one."""
     try:
@@ -147,7 +189,8 @@ def _out_of_files() -> bool:
 
 
 def _read_only(path: Path) -> contextlib.closing[sqlite3.Connection]:
-    return contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=60))
+    uri = f"{path.as_uri()}?mode=ro"
+    return contextlib.closing(sqlite3.connect(uri, uri=True, timeout=_ONE_TRY, factory=Database))
 
 
 def _format(database: sqlite3.Connection) -> int:

@@ -92,9 +92,11 @@ class Journal:
         """Inside this, wait only so long for another connection to let go."""
         (usual,) = next(self.rows("PRAGMA busy_timeout"))
         self.row(f"PRAGMA busy_timeout = {milliseconds}")
+        patience, self._database.patience = self._database.patience, 0  # one try, of that length
         try:
             yield
         finally:
+            self._database.patience = patience
             self.row(f"PRAGMA busy_timeout = {usual}")
 
     def find(self, name: str) -> Row | None:
