@@ -87,6 +87,10 @@ class Price:
         )
         return -(-scaled // _MILLION)
 
+    def saved(self, usage: Usage) -> int:
+        """What caching took off a call's cost. It is negative for a call that only wrote."""
+        return self.cost(Usage(usage.input, usage.output)) - self.cost(usage)
+
     def worst(self, input: int, output: int) -> int:
         """The most that a call of at most this many tokens can cost, at any rate that can apply."""
         rate_in, rate_out = self._dearest(input)

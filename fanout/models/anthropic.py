@@ -30,6 +30,8 @@ _PIECES = {
 def write(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Json:
     messages = request.messages
     blocks = [_blocks(message, quirks) for message in messages]
+    for index in endpoint.cache_marks(request):
+        blocks[index][-1]["cache_control"] = {"type": "ephemeral"}
     leading = len(list(takewhile(lambda message: message.role == "system", messages)))
     said = zip(messages[leading:], blocks[leading:], strict=True)
     body: Json = {"messages": _turns(said), "max_tokens": request.max_output}
@@ -45,6 +47,8 @@ def write(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Jso
         body["thinking"] = {"type": "disabled"}
     elif effort and families.takes_effort(endpoint.name.lower()):
         body["output_config"] = {"effort": "low" if effort == "minimal" else effort}
+    if schema := endpoint.schema_for(request):
+        body.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
     return body
 
 

@@ -16,18 +16,12 @@ _BETWEEN_TOOL_AND_USER = {"role": "assistant", "content": "Noted."}
 
 def write(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Json:
     model = endpoint.model
-    body: Json = {
-        "model": endpoint.name,
-        **dict(endpoint.dialect.fixed if endpoint.api != "messages" else ()),
-    }
+    body: Json = {"model": endpoint.name}
+    if endpoint.api != "messages":
+        body |= endpoint.dialect.fixed
     if model.stream:
         body["stream"] = True
-    if endpoint.api == "chat":
-        body |= _chat(endpoint, request, quirks)
-    elif endpoint.api == "responses":
-        body |= _responses(endpoint, request)
-    else:
-        body |= anthropic.write(endpoint, request, quirks)
+    body |= _WRITERS[endpoint.api](endpoint, request, quirks)
     if endpoint.breakpoints and Quirk.NO_BREAKPOINTS not in quirks:
         # Or else every prompt is written to the cache, at a surcharge, to be read by nobody.
         body["prompt_cache_options"] = {"mode": "explicit"}
@@ -40,26 +34,30 @@ def write(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Jso
 
 def _chat(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Json:
     body: Json = {
-        "messages": list(_chat_messages(request, quirks)),
+        "messages": list(_chat_messages(request, _marks(endpoint, request, quirks), quirks)),
         endpoint.dialect.cap_field: request.max_output,
     }
     if request.tools:
         body["tools"] = [{"type": "function", "function": _tool(tool)} for tool in request.tools]
     if effort := endpoint.model.reasoning_effort:
         body["reasoning_effort"] = effort
+    if form := _format(endpoint, request):
+        body["response_format"] = {"type": "json_schema", "json_schema": form}
     if endpoint.model.stream and not endpoint.dialect.streams_usage:
         body["stream_options"] = {"include_usage": True}
     return body
 
 
-def _chat_messages(request: Request, quirks: frozenset[Quirk]) -> Iterator[Json]:
+def _chat_messages(request: Request, marks: list[int], quirks: frozenset[Quirk]) -> Iterator[Json]:
     before = ""
-    for message in request.messages:
+    for index, message in enumerate(request.messages):
         if before == "tool" and message.role == "user" and Quirk.TURN_AFTER_TOOL in quirks:
             yield _BETWEEN_TOOL_AND_USER
         written = _chat_message(message)
         if message.role == "assistant" and Quirk.REASONING_ON_EVERY_TURN in quirks:
             written["reasoning_content"] = written.get("reasoning_content") or " "
+        if index in marks:
+            written["content"] = _marked("text", message)
         yield written
         before = message.role
 
@@ -83,9 +81,14 @@ def _chat_message(message: Message) -> Json:
     return written
 
 
-def _responses(endpoint: Endpoint, request: Request) -> Json:
+def _responses(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Json:
+    marks = _marks(endpoint, request, quirks)
     body: Json = {
-        "input": [item for message in request.messages for item in _items(message)],
+        "input": [
+            item
+            for index, message in enumerate(request.messages)
+            for item in _items(message, marked=index in marks)
+        ],
         "max_output_tokens": request.max_output,
         "store": False,
     }
@@ -99,12 +102,15 @@ def _responses(endpoint: Endpoint, request: Request) -> Json:
         body["include"] = ["reasoning.encrypted_content"]
     if effort := endpoint.model.reasoning_effort:
         body["reasoning"] = {"effort": effort}
+    if form := _format(endpoint, request):
+        body["text"] = {"format": {"type": "json_schema", **form}}
     return body
 
 
-def _items(message: Message) -> Iterator[Json]:
+def _items(message: Message, *, marked: bool) -> Iterator[Json]:
+    said = _marked("input_text", message) if marked else message.text
     if message.role == "tool":
-        yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
+        yield {"type": "function_call_output", "call_id": message.call_id, "output": said}
         return
     kept = (message.opaque or {}).get("responses", {})
     # Reasoning that nothing follows is refused.
@@ -114,7 +120,7 @@ def _items(message: Message) -> Iterator[Json]:
         content = [{"type": "output_text", "text": message.text, "annotations": []}]
         yield {**kept["message"], "type": "message", "role": message.role, "content": content}
     elif message.text or message.role != "assistant":
-        yield {"role": message.role, "content": message.text}
+        yield {"role": message.role, "content": said}
     for call in message.calls:
         yield {
             **kept.get("calls", {}).get(call.id, {}),
@@ -127,3 +133,19 @@ def _items(message: Message) -> Iterator[Json]:
 
 def _tool(tool: ToolSpec) -> Json:
     return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+
+
+def _format(endpoint: Endpoint, request: Request) -> Json | None:
+    schema = endpoint.schema_for(request)
+    return schema and {"name": "reply", "strict": True, "schema": schema}
+
+
+def _marks(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> list[int]:
+    return [] if Quirk.NO_BREAKPOINTS in quirks else endpoint.cache_marks(request)
+
+
+def _marked(kind: str, message: Message) -> list[Json]:
+    return [{"type": kind, "text": message.text, "prompt_cache_breakpoint": {"mode": "explicit"}}]
+
+
+_WRITERS = {"chat": _chat, "responses": _responses, "messages": anthropic.write}

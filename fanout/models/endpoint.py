@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from budgets import Price
-from fanout.models import families, options, pricing
+from fanout.models import caching, families, options, pricing, schemas
 from fanout.models.addresses import Address
 from fanout.models.listings import Listing, look_up
 from fanout.models.model import Api, Model, StoredPrice
@@ -22,8 +24,9 @@ from fanout.models.providers import (
     provider_at,
     split_name,
 )
+from fanout.records import tokens
 from fanout.records.errors import InputError
-from fanout.records.messages import Reply
+from fanout.records.messages import Reply, Request
 
 _BUILTIN = "extractive"
 # Where a resume looks for a key that was given in code to a server with no variable of its own.
@@ -72,6 +75,8 @@ class Endpoint:
         }
         if self.builtin:
             return limits
+        # Left out when not given, so that a model is stored as the first release stored it.
+        newer = {"structured_output": self.model.structured_output}
         return limits | {
             "provider": self.provider,
             "base_url": self.base_url,
@@ -82,6 +87,7 @@ class Endpoint:
             "options": self.model.options,
             "sender": self.model.sender,
             "stream": self.model.stream,
+            **{name: value for name, value in newer.items() if value is not None},
         }
 
     @property
@@ -94,6 +100,67 @@ class Endpoint:
         """Whether it takes OpenAI's marks for what to cache."""
         served = self.dialect.breakpoints and self.api != "messages"
         return served and families.has_breakpoints(self.name.lower())
+
+    @property
+    def structured_output(self) -> bool:
+        """Whether it can enforce a schema. `schema_size` says whether a given one will be sent."""
+        return self._grammar is not None
+
+    def schema_for(self, request: Request) -> schemas.Schema | None:
+        """The request's schema as it will be sent, or None if it will not be.
+
+        Where every property must be written, an optional one may come back as null.
+        """
+        grammar = self._grammar
+        if request.schema is None or grammar is None or (request.tools and not grammar.with_tools):
+            return None
+        return schemas.fitted(request.schema, grammar)
+
+    def schema_size(self, request: Request) -> int:
+        """An upper bound on the input tokens that the request's schema adds, if it is sent."""
+        schema, grammar = self.schema_for(request), self._grammar
+        if schema is None or grammar is None:
+            return 0
+        return grammar.hidden + tokens.bound(json.dumps(schema, ensure_ascii=False))
+
+    @property
+    def _grammar(self) -> schemas.Grammar | None:
+        model, dialect, name = self.model, self.dialect, self.name.lower()
+        if self.builtin or model.structured_output is False or options.set_format(model.options):
+            return None
+        if self.api == "messages":
+            grammar, known = schemas.ANTHROPIC, dialect.messages
+        else:
+            grammar = dialect.grammar or schemas.LIKE_OPENAI
+            known = bool(dialect.grammar and re.search(dialect.grammar_models, name))
+        return (
+            grammar if model.structured_output or (known and families.takes_schemas(name)) else None
+        )
+
+    @property
+    def least_cached(self) -> int | None:
+        """The fewest tokens of a prefix that is cached, or None if none is known to be."""
+        if self._takes_marks:
+            # The hold of a run that was priced without a write's surcharge would not cover one.
+            rates = self.price.tiers[0] if self.price else None
+            cached = rates is None or rates.cache_write > rates.input
+        else:
+            cached = self.dialect.caches
+        return families.least_cached(self.name.lower()) if cached else None
+
+    def caches(self, request: Request) -> bool:
+        """Whether the request's shared prefix will be cached, once a reply to it has begun."""
+        least = self.least_cached
+        return least is not None and bool(caching.marks(request, least))
+
+    def cache_marks(self, request: Request) -> list[int]:
+        """The indexes of the messages to mark."""
+        least = self.least_cached if request.shared and self._takes_marks else None
+        return [] if least is None else caching.marks(request, least)
+
+    @property
+    def _takes_marks(self) -> bool:
+        return self.api == "messages" or self.breakpoints
 
     def url(self, path: str) -> str:
         """Where one of the API's paths is, without the address's query."""

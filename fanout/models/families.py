@@ -14,6 +14,16 @@ _REASONS = re.compile(
 _NEVER_REASONS = re.compile(r"non-reasoning|-chat|-instruct|-coder")
 _GPT = re.compile(r"(?:^|/)gpt-([3-9])(?:\.(\d+))?")
 _WITHOUT_EFFORT = re.compile(r"claude-(3|haiku-4|sonnet-4(?!-[6-9](-|$))|opus-4(?!-[5-9](-|$)))")
+_WITHOUT_SCHEMAS = re.compile(
+    r"gpt-3|gpt-4(-|$)|gpt-4o-2024-05|o1-(mini|preview)|claude-(3|(sonnet|opus)-4(?!-[5-9](-|$)))"
+)
+# The fewest tokens that a cache keeps, by the first pattern that matches.
+_LEAST_CACHED = (
+    (r"claude-(haiku-4-5|opus-4-[56])", 4096),
+    (r"claude-(opus-4-7|3(-5)?-haiku)|gemini-2", 2048),
+    (r"claude-(fable|mythos|(opus|haiku)-[5-9]|sonnet-(5-\d(-|$)|[6-9]))", 512),
+    (r"gemini", 4096),
+)
 _O_SERIES = re.compile(r"(^|/)o\d")
 # OpenAI states a window that includes the longest reply, and refuses input past the rest.
 _INPUT_LIMITS = ((1_000_000, 922_000), (400_000, 272_000))
@@ -31,6 +41,14 @@ def reasons(name: str) -> bool:
 def takes_effort(name: str) -> bool:
     """Earlier Claude models refuse to be told an effort."""
     return not _WITHOUT_EFFORT.search(name)
+
+
+def takes_schemas(name: str) -> bool:
+    return not _WITHOUT_SCHEMAS.search(name)
+
+
+def least_cached(name: str) -> int:
+    return next((least for pattern, least in _LEAST_CACHED if re.search(pattern, name)), 1024)
 
 
 def gpt_version(name: str) -> tuple[int, int] | None:

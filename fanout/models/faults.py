@@ -8,6 +8,7 @@ import re
 import ssl
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from budgets import Usage
@@ -49,6 +50,7 @@ _ACCOUNT = (
     r"|organization.(on.hold|restricted|has been disabled|must be verified)|billing_not_active"
     r"|account_deactivated"
 )
+_SCHEMA = r"schema|response.format|(text|output_config)\.format|grammar|structured.output"
 _MALFORMED = (
     r"tool_use_failed|json_validate_failed|output_parse_failed|malformed_function_call"
     r"|schema_enforcement_failed"
@@ -69,6 +71,7 @@ _RULES = (
     _Rule((413,), "", Fault.TOO_LONG),
     _Rule((*_BAD_REQUEST, 500), _OVERFLOW, Fault.TOO_LONG),
     _Rule((*_BAD_REQUEST, 403), _FILTER, Fault.FILTERED),
+    _Rule((*_BAD_REQUEST, 404, 500, 501), _SCHEMA, Fault.SCHEMA_REFUSED),
     _Rule((401, 403), "", Fault.FATAL, _KEY),
     _Rule(_BAD_REQUEST, r"(invalid|incorrect|valid).api.key|api key (not|exp)", Fault.FATAL, _KEY),
     _Rule((404, 405, 410, 501), "", Fault.FATAL, _MODEL),
@@ -94,26 +97,34 @@ _ECHOES = ("failed_generation", "input")
 _KEY_SHAPED = re.compile(r"\b(sk-|gsk_|xai-|AIza|Bearer |Basic )[\w*.=+/-]{8,}")
 
 
-def from_reply(
-    endpoint: Endpoint, exchange: Exchange, error: object, usage: Usage | None
-) -> Failure:
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What is known of a reply or an error, apart from its body, and of the request behind it."""
+
+    status: int
+    headers: Mapping[str, str] = field(default_factory=dict)
+    had_schema: bool = False
+
+
+def from_reply(endpoint: Endpoint, answer: Answer, error: object, usage: Usage | None) -> Failure:
     """`error` is the provider's account of it: JSON of any shape, or text."""
-    accepted = exchange.status < 300
-    status = exchange.status
+    accepted = answer.status < 300
+    status = answer.status
     if accepted:
         code = error.get("code") if isinstance(error, dict) else None
         status = code if isinstance(code, int) and 400 <= code < 600 else 200
     words = str(_without_echoes(error))[:4000].lower()
-    rule = next(r for r in _RULES if status in r.statuses and re.search(r.words, words))
+    rules = (r for r in _RULES if answer.had_schema or r.fault is not Fault.SCHEMA_REFUSED)
+    rule = next(r for r in rules if status in r.statuses and re.search(r.words, words))
     said = redact(endpoint, _message(error)).rstrip(".") or "no reason given"
-    message = f"{endpoint.name} at {endpoint.base_url} answered {exchange.status}: {said}"
+    message = f"{endpoint.name} at {endpoint.base_url} answered {answer.status}: {said}"
     if rule.advice:
         own = endpoint.model.api_key or endpoint.model.client
         key = "the Model or client that you gave" if own else endpoint.key_env
         message += "; " + rule.advice.format(key=key, name=endpoint.name)
     malformed = rule.fault is Fault.MALFORMED  # so the model has done its work
     maybe_billed = usage is None and (accepted or malformed or status in _GATEWAY)
-    wait = _retry_after(exchange.headers)
+    wait = _retry_after(answer.headers)
     return Failure(rule.fault, message, maybe_billed, usage, wait, _written(error))
 
 

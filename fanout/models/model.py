@@ -64,6 +64,7 @@ class Model:
     stream: bool = False
     rpm: int | None = None
     tpm: int | None = None
+    structured_output: bool | None = None
 
     def __post_init__(self) -> None:
         for name in _TEXTS:
@@ -78,6 +79,8 @@ class Model:
             value = getattr(self, name)
             if value is not None and value not in choices:
                 raise InputError(f"unknown {name} {value!r}; choose from {', '.join(choices)}")
+        if not isinstance(self.structured_output, bool | None):
+            raise InputError("structured_output must be True or False, or left out")
         # Not repeated in the message, since the usual mistake is to give the key itself.
         if self.api_key_env and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]+", self.api_key_env):
             raise InputError("api_key_env takes a variable's name, like MY_API_KEY, not a key")

@@ -63,5 +63,11 @@ def at(options: Mapping[str, Any] | None, name: str, key: str) -> object:
     return None
 
 
+def set_format(options: Mapping[str, Any] | None) -> bool:
+    """Whether they choose the reply's format, which a schema must then leave alone."""
+    formats = at(options, "text", "format"), at(options, "output_config", "format")
+    return any(formats) or "response_format" in (options or ())
+
+
 def reasons_in_passes(options: Mapping[str, Any] | None) -> bool:
     return at(options, "reasoning", "mode") not in (None, "standard")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
+from fanout.models import schemas
 from fanout.models.quirks import Quirk
 
 
@@ -44,6 +45,11 @@ class Provider:
     # Headers that choose a part of the account, each with the variable that holds it.
     scope: tuple[tuple[str, str], ...] = ()
     quirks: frozenset[Quirk] = frozenset()
+    # What it can enforce of a reply's schema in OpenAI's APIs, and a pattern for which models.
+    grammar: schemas.Grammar | None = None
+    grammar_models: str = ""
+    # It keeps prefixes unasked, and charges less to read them.
+    caches: bool = False
 
 
 COMPATIBLE = Provider(
@@ -61,6 +67,8 @@ OPENAI = Provider(
     url_env="OPENAI_BASE_URL",
     address=r"(\w+\.)?api\.openai\.com",
     listed_as=("openai",),
+    grammar=schemas.OPENAI,
+    caches=True,
     cap_field="max_completion_tokens",
     native=True,
     breakpoints=True,
@@ -73,6 +81,8 @@ AZURE = Provider(
     url_env="AZURE_OPENAI_ENDPOINT",
     address=r".+\.(openai|cognitiveservices|services\.ai)\.azure\.com",
     listed_as=("azure",),
+    grammar=schemas.OPENAI,
+    caches=True,
     cap_field="max_completion_tokens",
     native=True,
     breakpoints=True,
@@ -87,6 +97,7 @@ _OTHERS = (
         "https://openrouter.ai/api/v1",
         address=r"openrouter\.ai",
         listed_as=("openrouter",),
+        grammar=schemas.LIKE_OPENAI,
         cap_field="max_completion_tokens",
         breakpoints=True,
         # Or else it drops the middle of a long prompt for models with a small context.
@@ -107,6 +118,8 @@ _OTHERS = (
         "https://generativelanguage.googleapis.com/v1beta/openai",
         address=r"generativelanguage\.googleapis\.com",
         listed_as=("google",),
+        grammar=schemas.PLAIN,
+        caches=True,
     ),
     Provider(
         "deepseek",
@@ -114,6 +127,7 @@ _OTHERS = (
         "https://api.deepseek.com/v1",
         address=r"api\.deepseek\.com",
         listed_as=("deepseek",),
+        caches=True,
         quirks=frozenset({Quirk.REASONING_ON_EVERY_TURN}),
     ),
     Provider(
@@ -122,6 +136,8 @@ _OTHERS = (
         "https://api.groq.com/openai/v1",
         address=r"api\.groq\.com",
         listed_as=("groq",),
+        grammar=schemas.LIKE_OPENAI,
+        grammar_models=r"gpt-oss|qwen3\.[8-9]",
     ),
     Provider(
         "mistral",
@@ -129,6 +145,7 @@ _OTHERS = (
         "https://api.mistral.ai/v1",
         address=r"api\.mistral\.ai",
         listed_as=("mistral",),
+        grammar=schemas.LIKE_OPENAI,
         streams_usage=True,
         quirks=frozenset({Quirk.TURN_AFTER_TOOL}),
     ),
@@ -138,6 +155,7 @@ _OTHERS = (
         "https://api.x.ai/v1",
         address=r"(.+\.)?api\.x\.ai",
         listed_as=("x-ai",),
+        grammar=schemas.LIKE_OPENAI,
         caps_reasoning=False,
     ),
     Provider(
@@ -146,6 +164,7 @@ _OTHERS = (
         "http://127.0.0.1:11434/v1",
         address=r".+:11434",
         kind="local",
+        grammar=schemas.PLAIN,
         path="/v1",
         context_window=4_096,
     ),
@@ -154,6 +173,7 @@ _OTHERS = (
         "VLLM_API_KEY",
         "http://127.0.0.1:8000/v1",
         kind="local",
+        grammar=schemas.PLAIN,
         path="/v1",
         context_window=8_192,
     ),
@@ -162,6 +182,7 @@ _OTHERS = (
         "LLAMA_API_KEY",
         "http://127.0.0.1:8080/v1",
         kind="local",
+        grammar=schemas.PLAIN,
         path="/v1",
         context_window=4_096,
     ),

@@ -12,6 +12,7 @@ from budgets import Usage
 from fanout.models import anthropic, bills, faults, streams, turns
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Exchange, parse
+from fanout.models.faults import Answer
 from fanout.records import tokens
 from fanout.records.messages import Failure, Fault, Reply, Request
 
@@ -26,56 +27,66 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
     body, first_token = parse(exchange.answer), None
     if body is None and exchange.status < 300 and endpoint.model.stream:
         body, first_token = streams.assemble(endpoint.api, exchange.chunks)
-    got = _judge(endpoint, request, exchange, body)
-    request_id = _request_id(endpoint, exchange, body)
-    if isinstance(got, Reply):
-        return replace(got, first_token=first_token, request_id=request_id)
-    return replace(got, status=exchange.status, request_id=request_id)
+    had_schema = exchange.status >= 400 and endpoint.schema_for(request) is not None
+    answer = Answer(exchange.status, exchange.headers, had_schema)
+    got = judge(endpoint, answer, exchange.text if body is None else body, len(request.messages))
+    if isinstance(got, Failure):
+        return got
+    if got.usage and endpoint.dialect.kind != "service" and _prompt_was_cut(request, got.usage):
+        said = (
+            f"{endpoint.name} read only {got.usage.input:,} tokens of a longer prompt; "
+            "raise the server's context length, or lower --context-window"
+        )
+        cut = Failure(Fault.TOO_LONG, said, usage=got.usage)
+        return replace(cut, status=answer.status, request_id=got.request_id)
+    return got if first_token is None else replace(got, first_token=first_token)
 
 
 def read_broken(endpoint: Endpoint, exchange: Exchange, failure: Failure) -> Failure:
     """An answer that did not arrive whole. An error status says enough without its body."""
-    if exchange.status >= 400:
-        failure = faults.from_reply(endpoint, exchange, exchange.text, None)
+    answer = Answer(exchange.status, exchange.headers)
+    if answer.status >= 400:
+        failure = faults.from_reply(endpoint, answer, exchange.text, None)
         if failure.fault is Fault.REJECTED:  # the lost words may have shown a way out
             failure = replace(failure, fault=Fault.TRANSIENT)
-    request_id = _request_id(endpoint, exchange, None)
-    return replace(failure, status=exchange.status or None, request_id=request_id)
+    request_id = _request_id(endpoint, answer, None)
+    return replace(failure, status=answer.status or None, request_id=request_id)
 
 
-def _judge(endpoint: Endpoint, request: Request, exchange: Exchange, body: Any) -> Reply | Failure:
-    accepted = exchange.status < 300
-    reported = body.get("usage") if isinstance(body, dict) else None
-    usage = bills.usage(reported, cache_apart=endpoint.api == "messages")
+def judge(endpoint: Endpoint, answer: Answer, body: object, position: int) -> Reply | Failure:
+    """`body` is JSON or text. `position` sets this turn apart from others in its history."""
+    fields = body if isinstance(body, dict) else {}
+    usage = bills.usage(fields.get("usage"), cache_apart=endpoint.api == "messages")
+    request_id = _request_id(endpoint, answer, body)
+    turn = _turn(endpoint, answer, body, position, usage)
+    if isinstance(turn, Failure):
+        return replace(turn, status=answer.status, request_id=request_id)
+    if usage and not usage.output and (turn.message.text or turn.message.calls):
+        usage = None
+    cost = bills.reported_cost(fields.get("usage"))
+    # A cost of zero is worth no more than the counts beside it.
+    cost = cost if usage or cost else None
+    note = turn.note and faults.redact(endpoint, turn.note)
+    return replace(turn, usage=usage, reported_cost=cost, note=note, request_id=request_id)
 
-    if not accepted or not isinstance(body, dict):
-        return faults.from_reply(endpoint, exchange, body or exchange.text, usage)
+
+def _turn(
+    endpoint: Endpoint, answer: Answer, body: object, position: int, usage: Usage | None
+) -> Reply | Failure:
+    if answer.status >= 300 or not isinstance(body, dict):
+        return faults.from_reply(endpoint, answer, body, usage)
     if error := _error(body):
-        return faults.from_reply(endpoint, exchange, error, usage)
+        return faults.from_reply(endpoint, answer, error, usage)
     try:
-        turn = _TURNS[endpoint.api](body, len(request.messages))
+        return _TURNS[endpoint.api](body, position)
     except ValidationError:
         said = f"{endpoint.name} at {endpoint.base_url} answered with something that is no reply"
         return Failure(Fault.TRANSIENT, said, maybe_billed=usage is None, usage=usage)
 
-    if usage and not usage.output and (turn.message.text or turn.message.calls):
-        usage = None
-    if usage and endpoint.dialect.kind != "service" and _prompt_was_cut(request, usage):
-        said = (
-            f"{endpoint.name} read only {usage.input:,} tokens of a longer prompt; "
-            "raise the server's context length, or lower --context-window"
-        )
-        return Failure(Fault.TOO_LONG, said, usage=usage)
-    cost = bills.reported_cost(reported)
-    # A cost of zero is worth no more than the counts beside it.
-    cost = cost if usage or cost else None
-    note = turn.note and faults.redact(endpoint, turn.note)
-    return replace(turn, usage=usage, reported_cost=cost, note=note)
 
-
-def _request_id(endpoint: Endpoint, exchange: Exchange, body: object) -> str | None:
+def _request_id(endpoint: Endpoint, answer: Answer, body: object) -> str | None:
     """What the provider's support asks for; failing that, the reply's own id."""
-    named = [exchange.headers.get(name) for name in _ID_HEADERS]
+    named = [answer.headers.get(name) for name in _ID_HEADERS]
     if isinstance(body, dict):
         named += [body.get("request_id"), body.get("id")]
     for name in named:

@@ -43,9 +43,16 @@ class ToolSpec:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    """`schema` is a JSON Schema for the reply, which is sent where a provider can enforce it.
+
+    `shared` is how many leading messages, with the tools, are a prefix that will be read again.
+    """
+
     messages: tuple[Message, ...]
     max_output: int
     tools: tuple[ToolSpec, ...] = ()
+    schema: dict[str, Any] | None = None
+    shared: int = 0
 
 
 class Ending(enum.StrEnum):
@@ -91,6 +98,7 @@ class Fault(enum.StrEnum):
     MALFORMED = (
         "malformed"  # the provider threw out a call or JSON that the model wrote: correct it
     )
+    SCHEMA_REFUSED = "schema_refused"  # the server cannot enforce the schema: ask without it
     REJECTED = "rejected"  # this request is wrong, and would be again
     FATAL = "fatal"  # a bad key, an unknown model, an empty account: every request would fail
 

@@ -43,10 +43,10 @@ def open_sender(provider, sender):
 def ask(open_sender):
     """Send one request: some text, or a whole history."""
 
-    async def send(*history, tools=(), cap=100, timeout=30, **settings):
+    async def send(*history, tools=(), cap=100, timeout=30, schema=None, shared=0, **settings):
         messages = [Message("user", m) if isinstance(m, str) else m for m in history or ["Hello"]]
         async with open_sender(**settings) as opened:
-            return await opened.send(Request(tuple(messages), cap, tools), timeout)
+            return await opened.send(Request(tuple(messages), cap, tools, schema, shared), timeout)
 
     return send
 
