@@ -6,6 +6,7 @@ import os
 from typing import TYPE_CHECKING
 
 from fanout.records.text import storable
+from fanout.records.urls import without_secrets
 from merge import Reason
 
 if TYPE_CHECKING:
@@ -18,6 +19,10 @@ class FanoutError(Exception):
 
 class InputError(FanoutError, ValueError):
     """What was asked cannot be done as given. Nothing was spent on it."""
+
+    def __init__(self, *args: object) -> None:
+        # It repeats what it was given, which may be a URL with a password.
+        super().__init__(*(without_secrets(arg) if isinstance(arg, str) else arg for arg in args))
 
 
 class JournalError(FanoutError):
