@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import Any, Unpack
 
+from fanout.coordinator.arguments import require
 from fanout.coordinator.coordinator import Coordinator
 from fanout.coordinator.options import Options
 from fanout.models import Model
@@ -26,6 +27,7 @@ class Agent(Coordinator):
         **defaults: Unpack[Options],
     ) -> None:
         super().__init__(model, **defaults)
+        require(checklist=checklist)
         items = list(checklist)
         self._checklist = Plan(items) if items else ()
 

@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar, Unpack
 
 from fanout.coordinator import resuming, starting
+from fanout.coordinator.arguments import require, require_if_given
 from fanout.coordinator.engine import Cancelled, Engine, Switch
 from fanout.coordinator.handle import Running, never_begun, running
 from fanout.coordinator.launch import Launch
@@ -39,6 +40,7 @@ class Coordinator:
         coordinator_model: Model | str | None = None,
         **defaults: Unpack[Options],
     ) -> None:
+        require_if_given(model=model, coordinator_model=coordinator_model)
         self._models = (_as_model(model), _as_model(coordinator_model))
         self._defaults = chosen({}, defaults, Options)
         self._engine = Engine()
@@ -74,6 +76,8 @@ class Coordinator:
 
         With `call_planner`, a model writes the plan, paid for as a run that can be resumed.
         """
+        require(goal=goal)
+        require_if_given(call_planner=call_planner)
         merged = self._for_goal(goal, chosen(self._defaults, options, Options))
         return await self._launch(
             merged, lambda launch: starting.plan(launch, goal, call_planner=call_planner)
@@ -97,6 +101,8 @@ class Coordinator:
 
         `add_budget` is in the run's unit. `accept_changes` goes on although code or models differ.
         """
+        require(run=run)
+        require_if_given(retry_excluded=retry_excluded, accept_changes=accept_changes)
         asked = resuming.Amendments(add_budget, retry_excluded, accept_changes)
 
         async def carry_on(launch: Launch) -> Report:
@@ -128,6 +134,7 @@ class Coordinator:
 
     def report(self, run: str) -> Report:
         """A stored run's report, as it stands now."""
+        require(run=run)
         with self._journal() as journal:
             return read_report(journal, run)
 
@@ -135,6 +142,8 @@ class Coordinator:
         self, run: str, *, html: Target = None, rows: Target = None, csv: Target = None
     ) -> None:
         """Write a stored run as a page, as a row for each file, or as a row for each call."""
+        require(run=run)
+        require_if_given(html=html, rows=rows, csv=csv)
         with self._journal() as journal:
             export(journal, run, html=html, rows=rows, csv=csv)
 
@@ -148,15 +157,19 @@ class Coordinator:
 
     def resolve(self, run: str, call: str, *, happened: bool, note: str = "") -> None:
         """Say whether a call in doubt took effect. If it did not, a resume runs it."""
+        require(happened=happened, note=note)
         now = Standing.HAPPENED if happened else Standing.APPROVED
         self._decide(run, call, Standing.IN_DOUBT, now, note)
 
     def delete(self, *runs: str) -> None:
         """Remove runs, and the text that only they used. Metrics and spend still count them."""
+        for run in runs:
+            require(run=run)
         with self._journal(check=True) as journal:
             deletion.delete(journal, runs)
 
     def _decide(self, run: str, call: str, was: Standing, now: Standing, reason: str) -> None:
+        require(run=run, call=call, reason=reason)
         with self._journal(check=True) as journal:
             effects.decide(journal, run, call, was, now, reason)
 
@@ -166,6 +179,7 @@ class Coordinator:
     async def _run(
         self, goal: str, options: Mapping[str, Any], switch: Switch | None = None
     ) -> Report:
+        require(goal=goal)
         merged = self._for_goal(goal, options)
         return await self._launch(merged, lambda launch: starting.run(launch, goal), switch)
 

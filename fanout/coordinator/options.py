@@ -9,6 +9,7 @@ from concurrent.futures import Executor
 from decimal import Decimal
 from typing import Any, Literal, TypedDict
 
+from fanout.coordinator.arguments import require
 from fanout.records.approvals import Approver
 from fanout.records.errors import InputError
 from fanout.records.events import Event
@@ -89,9 +90,7 @@ def chosen(defaults: Mapping[str, Any], given: Mapping[str, Any], known: type) -
         near = difflib.get_close_matches(name, names, 1, 0)
         raise InputError(f"there is no option {name!r}; did you mean {near[0]!r}?")
     given = {name: value for name, value in given.items() if value is not None}
-    for name, kind in (("shape", Shape), ("prompts", Prompts)):
-        if name in given and not isinstance(given[name], kind):
-            raise InputError(f"{name} has the wrong type; give a fanout.{kind.__name__}")
+    require(**given)
     watchers = given.get("on_event", ())
     if not all(map(callable, watchers if isinstance(watchers, Sequence) else [watchers])):
         raise InputError("on_event cannot be called; give a function, or a list of them")

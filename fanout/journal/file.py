@@ -15,7 +15,8 @@ from typing import Any
 
 from fanout.host import CANCELLED
 from fanout.journal.locks import Locks
-from fanout.records.errors import JournalError
+from fanout.records.errors import InputError, JournalError
+from fanout.records.urls import is_url
 
 # Script n takes a journal from format n - 1 to format n, and a new file passes through them all.
 # A change to a table, or to JSON that is stored in one, is a new script at the end.
@@ -55,6 +56,10 @@ class Database(sqlite3.Connection):
 def locate(path: str | os.PathLike[str] | None) -> Path:
     """The given path, else FANOUT_JOURNAL, else a file in the user's data folder."""
     if chosen := path or os.environ.get("FANOUT_JOURNAL"):
+        if is_url(chosen):
+            raise InputError(
+                "the journal cannot be a URL; give the path of an SQLite file on a local disk"
+            )
         return Path(chosen).expanduser().resolve()
     from platformdirs import user_data_path
 
