@@ -19,7 +19,7 @@ from fanout.host import Host, on_abort, open_portal, ungrouped
 from fanout.journal import codec
 from fanout.records.errors import Excluded, FanoutError, JournalError, Stopped, Waiting, describe
 from fanout.records.messages import ToolCall
-from fanout.records.text import digest
+from fanout.records.text import clip, digest
 from fanout.tools.approvals import Approvals
 from fanout.tools.context import Inside, ToolContext
 from fanout.tools.definitions import Tool
@@ -228,6 +228,9 @@ def _with_coverage(observation: Observation, call: ToolCall) -> Observation:
         own = Coverage(not_checked=(Gap(call_name(call), said),))
     elif observation.absent:
         own = Coverage((f"{call_name(call)} found none: {said}".removesuffix(": "),))
+        if rest := observation.text[len(said) :]:  # it may be what qualifies the absence
+            gap = Gap(call_name(call), f"what it said of finding none goes on: {clip(rest, 2000)}")
+            observation = replace(observation, left_out=(*observation.left_out, gap))
     else:
         return observation
     return replace(observation, coverage=Coverage.fold([observation.coverage, own]))

@@ -8,6 +8,7 @@ import re
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,11 +18,13 @@ from fanout.documents import split
 from fanout.journal import Journal, texts
 from fanout.records.entries import Document
 from fanout.tools.definitions import Tool, tool
-from fanout.tools.observations import Absent, ToolError, ToolResult
-from merge import Source
+from fanout.tools.observations import Absent, Observation, ToolError, ToolResult
+from merge import Gap, Source
 
 _PASSAGE_TOKENS = 250
 _HITS = 5
+_MOST_WORDS = 64
+_NONE = Absent("No passage has any of these words.")
 _PAGE = 6000  # characters
 # Scripts that put no spaces between words are indexed one character at a time.
 _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
@@ -47,7 +50,7 @@ class Library:
 
     def tools(self) -> list[Tool]:
         @tool(effect="read", limit=self._limit, timeout=3600)
-        def search(query: str) -> ToolResult:
+        def search(query: str) -> Observation:
             """Find the passages of the documents that best match some keywords."""
             with self._lock:
                 return self._search(query)
@@ -60,27 +63,33 @@ class Library:
 
         return [search, read]
 
-    def _search(self, query: str) -> ToolResult:
-        words = dict.fromkeys(re.findall(r"[^\W_]+", _spaced(query).lower()))
+    def _search(self, query: str) -> Observation:
+        words = list(dict.fromkeys(re.findall(r"[^\W_]+", _spaced(query).lower())))
         if not words:
             raise ToolError("The query has no words.", retryable=True)
+        left_out = []
+        if ignored := " ".join(words[_MOST_WORDS:]):
+            why = f"a query is cut to {_MOST_WORDS} words"
+            left_out.append(Gap(f"a search for: {ignored}", why))
+        sources = self._best(words[:_MOST_WORDS])
+        # Fewer whole passages quote better than more that are cut mid-sentence.
+        while len(sources) > 1 and _size(sources) > self._limit:
+            source = sources.pop()
+            place = f"{source.address}, line {source.line}"
+            left_out.append(Gap(place, "a search found it, but had no room to show it"))
+        found = ToolResult(_listed(sources), sources=sources) if sources else _NONE
+        return replace(Observation.of("search", found), left_out=tuple(left_out))
+
+    def _best(self, words: Sequence[str]) -> list[Source]:
         # Quoted, each word is only ever a word to FTS5, and never an operator.
-        match = " OR ".join(f'"{word}"' for word in list(words)[:64])
+        match = " OR ".join(f'"{word}"' for word in words)
         hits = self._indexed().execute(
             "SELECT name, start, stop, line FROM passages JOIN"
             " (SELECT rowid AS hit, rank FROM words WHERE words MATCH ? ORDER BY rank LIMIT ?)"
             " ON passages.rowid = hit ORDER BY rank, hit",
             (match, _HITS),
         )
-        sources = [self._source(self._documents[name], *place) for name, *place in hits]
-        if not sources:
-            return Absent("No passage has any of these words.")
-        while True:  # fewer whole passages quote better than more that are cut mid-sentence
-            places = "; ".join(f"{source.address} at {source.offset}" for source in sources)
-            said = f"Passages, best first: {places}"
-            if len(sources) == 1 or len(said) + sum(len(s.text) for s in sources) <= self._limit:
-                return ToolResult(said, sources=sources)
-            sources.pop()
+        return [self._source(self._documents[name], *place) for name, *place in hits]
 
     def _read(self, name: str, start: int) -> ToolResult:
         document = self._documents.get(name)
@@ -131,6 +140,15 @@ class Library:
                 for start, end in split(text, _PASSAGE_TOKENS):
                     yield document.name, text[start:end], start, end, line
                     line += text.count("\n", start, end)
+
+
+def _listed(sources: Sequence[Source]) -> str:
+    places = "; ".join(f"{source.address} at {source.offset}" for source in sources)
+    return f"Passages, best first: {places}"
+
+
+def _size(sources: Sequence[Source]) -> int:
+    return len(_listed(sources)) + sum(len(source.text) for source in sources)
 
 
 def _spaced(text: str) -> str:

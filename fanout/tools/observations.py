@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any
@@ -12,7 +13,7 @@ from pydantic_core import to_jsonable_python
 from fanout.records.errors import FanoutError
 from fanout.records.fences import fence
 from fanout.records.text import clip, storable
-from merge import Coverage, Source
+from merge import Coverage, Gap, Source
 
 # How a failure begins or ends when the tool has not said what became of the call. The journal
 # keeps only the words, so these are also what tells such a failure from the rest.
@@ -54,7 +55,8 @@ class ToolError(FanoutError):
 class Observation:
     """The outcome of one tool call. `value` is JSON data: the result, or why there is none.
 
-    `table` repeats rows of the value, so it is shown only with all of it.
+    `table` repeats rows of the value, so it is shown only with all of it. `left_out` is what we
+    took from the tool's answer. It goes to the report and never to the model.
     """
 
     tool: str
@@ -66,6 +68,7 @@ class Observation:
     coverage: Coverage = field(default_factory=Coverage)
     provenance: tuple[str, ...] = ()
     table: str = ""
+    left_out: tuple[Gap, ...] = ()
 
     @classmethod
     def of(cls, tool: str, returned: Any) -> Observation:
@@ -73,14 +76,16 @@ class Observation:
             return replace(returned, tool=tool)
         result = returned if isinstance(returned, ToolResult) else ToolResult(returned)
         notes = [result.provenance] if isinstance(result.provenance, str) else result.provenance
+        value, infinite = plain(result.value), Gap(f"infinite numbers from {tool}", "shown as null")
         return cls(
             tool,
             ok=True,
-            value=plain(result.value),
+            value=value,
             absent=isinstance(result, Absent),
             sources=tuple(replace(each, text=storable(each.text)) for each in result.sources),
             coverage=Coverage.fold([result.coverage]),
             provenance=tuple(notes),
+            left_out=(infinite,) if _has_infinity(result.value) else (),
         )
 
     @classmethod
@@ -103,12 +108,7 @@ class Observation:
             gaps = tuple(gap for gap in gaps if not self.text.startswith(gap.why))
         lines += [f"not checked: {gap.what} ({gap.why})" for gap in gaps]
         lines += [f"cannot cover: {gap.what} ({gap.why})" for gap in self.coverage.cannot_cover]
-        text, sizes = self.text, [len(each.text) for each in self.sources]
-        if self.table and (whole := len(text) + len(self.table)) <= limit:
-            text += f"\nRepeat this table, unchanged, in your answer:\n{self.table}"
-            limits = [len(text), *_even_limits(sizes, limit - whole)]
-        else:
-            limits = _even_limits([len(text), *sizes], limit)
+        text, limits = self._fitted(limit)
         if text:
             lines.append(clip(text, limits[0]))
         documents = [
@@ -116,6 +116,19 @@ class Observation:
             for source, most in zip(self.sources, limits[1:], strict=True)
         ]
         return "\n".join([fence("observation", "\n".join(lines), self.tool), *documents])
+
+    def cut(self, limit: int) -> int:
+        """How many characters of the value and sources `render` does not show."""
+        text, limits = self._fitted(limit)
+        return len(text) + sum(len(each.text) for each in self.sources) - sum(limits)
+
+    def _fitted(self, limit: int) -> tuple[str, list[int]]:
+        """The text to show, and the most of it and of each source."""
+        text, sizes = self.text, [len(each.text) for each in self.sources]
+        if self.table and (whole := len(text) + len(self.table)) <= limit:
+            text += f"\nRepeat this table, unchanged, in your answer:\n{self.table}"
+            return text, [len(text), *_even_limits(sizes, limit - whole)]
+        return text, _even_limits([len(text), *sizes], limit)
 
     def _status(self) -> str:
         if self.ok:
@@ -128,6 +141,12 @@ def plain(value: Any) -> Any:
     if isinstance(value, str):
         return storable(value)
     return to_jsonable_python(value, fallback=repr, inf_nan_mode="null", bytes_mode="base64")
+
+
+def _has_infinity(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_has_infinity, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, float) and math.isinf(value)
 
 
 def _even_limits(lengths: list[int], limit: int) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
@@ -9,7 +10,7 @@ from typing import Any, Literal
 from fanout.records.errors import describe
 from fanout.records.text import clip, counted
 from fanout.tools.observations import Observation, ToolError
-from fanout.tools.runbooks.rules import Row, table_of, written
+from fanout.tools.runbooks.rules import DECLINED, Row, table_of, written
 from fanout.tools.runbooks.walks import Tracks, Walk
 from merge import Coverage, Gap
 
@@ -92,6 +93,7 @@ class Envelope:
             provenance=tuple(dict.fromkeys(note for part in parts for note in part.provenance)),
             coverage=Coverage.fold([*(part.coverage for part in parts), declined, declared]),
             sources=tuple(dict.fromkeys(source for part in parts for source in part.sources)),
+            left_out=tuple(gap for part in parts for gap in part.left_out),
         )
 
     def _answer(self, own: Observation, declared: Coverage) -> Observation:
@@ -130,7 +132,8 @@ class Envelope:
     ) -> Observation:
         """As many rows as fit the limit whole, so that no cut falls in them or in their table."""
         room = self.declared.limit // (2 if answer.sources else 1)
-        rows = self.tracks.verdicts.ranked()[: self.declared.max_rows]
+        ranked = self.tracks.verdicts.ranked()
+        rows = ranked[: self.declared.max_rows]
 
         def fit() -> Observation | None:
             table = table_of(rows) if self.declared.mode == "prose" else ""
@@ -138,13 +141,21 @@ class Envelope:
             whole = replace(answer, value=value, table=table)
             return whole if not rows or len(whole.text) + len(table) <= room else None
 
+        book, left_out = self.declared.name, list(answer.left_out)
         if fit() is None:  # long fields give up half of the room before any row goes
             each = room // 2 // max(len(fields), 1)
-            fields = {
-                name: value if len(written(value)) <= each else clip(written(value), each)
-                for name, value in fields.items()
-            }
+            for name, value in list(fields.items()):
+                if len(written(value)) > each:
+                    fields[name] = clip(written(value), each)
+                    why = f"it was cut to {counted(each, 'character')}; raise the runbook's limit"
+                    left_out.append(Gap(f"the rest of {book}'s field {name}", why))
         while (whole := fit()) is None:
             del rows[len(rows) * 9 // 10 :]
         self.rows = rows
-        return whole
+        unshown = Counter(row.verdict for row in ranked[len(rows) :])
+        del unshown[DECLINED]  # each of those is a gap already
+        if unshown:
+            counts = ", ".join(f"{count:,} {verdict}" for verdict, count in unshown.items())
+            what = f"{unshown.total():,} of {book}'s {counted(len(ranked), 'row')} ({counts})"
+            left_out.append(Gap(what, "counted but not shown; raise its max_rows or limit"))
+        return replace(whole, left_out=tuple(left_out))

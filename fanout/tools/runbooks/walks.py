@@ -13,7 +13,7 @@ from fanout.records.errors import FanoutError, InputError
 from fanout.records.messages import ToolCall
 from fanout.tools.context import Inside
 from fanout.tools.definitions import Tool
-from fanout.tools.dispatch import HALTS, call_name
+from fanout.tools.dispatch import HALTS, call_name, canonical
 from fanout.tools.observations import Observation, ToolError, plain
 from fanout.tools.runbooks.comparisons import Incomparable, Op, holds
 from fanout.tools.runbooks.recordings import Step
@@ -160,7 +160,7 @@ class Walk:
             tracks.in_flight.remove(done)
             done.set()
         step.flow["ok"], step.state = observation.ok, observation.value
-        tracks.seen.append((call_name(call), observation))
+        tracks.seen.append((tool.name + canonical(call), observation))
         if not observation.ok:
             why = f"{tool.name} failed. {observation.text}"
             raise ToolError(why, retryable=observation.retryable)
