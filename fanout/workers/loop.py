@@ -77,7 +77,7 @@ class _Conversation:
         self._history = History(briefing.opening(assignment), briefing.tools(assignment.task))
         self._checklist = Checklist(items, worker.complaint_of) if isinstance(items, Plan) else None
         self._repeats = Repeats()
-        self._shown: dict[int, Observation] = {}
+        self._shown: dict[int, tuple[ToolCall, Observation]] = {}
 
     @property
     def used_tools(self) -> bool:
@@ -135,11 +135,12 @@ class _Conversation:
     def _shorten(self) -> bool:
         """Cut down what tools said, the newest least. False if that would change nothing."""
         changed = False
-        for index, observation in self._shown.items():
+        for index, (call, observation) in self._shown.items():
             before = self._history.messages[index]
             newest = index == max(self._shown)
-            text = observation.render(len(before.text) // 2 if newest else _SHORTENED)
-            if len(text) < len(before.text):
+            limit = len(before.text) // 2 if newest else _SHORTENED
+            if len(observation.render(limit)) < len(before.text):
+                text = self._worker.trail.show(call, observation, limit)
                 self._history.replace(index, replace(before, text=text))
                 changed = True
         return changed
@@ -164,8 +165,9 @@ class _Conversation:
                 observed[index] = await self._checklist.tick(call)
             else:
                 observed[index] = Observation.failed(call.name, self._prompts.repeated)
-            text = observed[index].render(dispatch.tools.get(call.name, tick).limit)
-            self._shown[len(self._history.messages)] = observed[index]
+            limit = dispatch.tools.get(call.name, tick).limit
+            text = worker.trail.show(call, observed[index], limit)
+            self._shown[len(self._history.messages)] = call, observed[index]
             self._history.messages.append(Message("tool", text, call_id=call.id))
         return list(observed.values())
 

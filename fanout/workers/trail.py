@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from fanout.records.messages import ToolCall
-from fanout.tools import Observation, call_name
-from merge import Coverage, Result, Source
+from fanout.records.text import counted
+from fanout.tools import Observation, call_name, canonical
+from merge import Coverage, Gap, Result, Source
 
 
 class Trail:
@@ -28,9 +29,19 @@ class Trail:
     def add(self, call: ToolCall, observation: Observation) -> None:
         self.sources += observation.sources
         self._provenance.update(dict.fromkeys(observation.provenance))
+        failure = (call.name, canonical(call))
         if observation.ok:  # which mends the gap of an earlier failure of the same call
-            self._coverage.pop(call_name(call), None)
-        self._coverage[object() if observation.ok else call_name(call)] = observation.coverage
+            self._coverage.pop(failure, None)
+        coverage = Coverage.fold([observation.coverage, Coverage((), observation.left_out)])
+        self._coverage[object() if observation.ok else failure] = coverage
+
+    def show(self, call: ToolCall, observation: Observation, limit: int) -> str:
+        """What the model is told of a call. Whatever that leaves out is a gap."""
+        if cut := observation.cut(limit):
+            why = f"{counted(cut, 'character')} of its answer did not fit, and were not shown"
+            gap = Gap(call_name(call), why)
+            self._coverage["cut", call.name, canonical(call)] = Coverage(not_checked=(gap,))
+        return observation.render(limit)
 
     def onto(self, result: Result) -> Result:
         if not (self._coverage or self.dropped):
