@@ -19,6 +19,8 @@ def write(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Jso
     body: Json = {"model": endpoint.name}
     if endpoint.api != "messages":
         body |= endpoint.dialect.fixed
+    if endpoint.tier == "flex":
+        body["service_tier"] = "flex"
     if model.stream:
         body["stream"] = True
     body |= _WRITERS[endpoint.api](endpoint, request, quirks)

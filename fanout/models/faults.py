@@ -91,6 +91,8 @@ _RULES = (
 )
 # A gateway gave up on a server that may have finished the work.
 _GATEWAY = (502, 504, 524)
+# How Gemini and Groq say what OpenAI says with a 429: the flex tier has no room now.
+_NO_CAPACITY = (498, 503)
 _LONGEST_MESSAGE = 300
 # Where an error repeats the prompt or the reply, whose words say nothing of the fault.
 _ECHOES = ("failed_generation", "input")
@@ -114,6 +116,8 @@ def from_reply(endpoint: Endpoint, answer: Answer, error: object, usage: Usage |
         code = error.get("code") if isinstance(error, dict) else None
         status = code if isinstance(code, int) and 400 <= code < 600 else 200
     words = str(_without_echoes(error))[:4000].lower()
+    if endpoint.tier == "flex" and status in _NO_CAPACITY:
+        status = 429
     rules = (r for r in _RULES if answer.had_schema or r.fault is not Fault.SCHEMA_REFUSED)
     rule = next(r for r in rules if status in r.statuses and re.search(r.words, words))
     said = redact(endpoint, _message(error)).rstrip(".") or "no reason given"

@@ -32,6 +32,23 @@ class Listing:
 
 
 def look_up(provider: Provider, name: str) -> Listing | None:
+    entry = _entry(provider, name)
+    if entry is None:
+        return None
+    window = entry.context_window and families.input_limit(entry.id, entry.context_window)
+    return Listing(entry.id, _is_exact(entry, name), _price(entry, {}), window)
+
+
+def price_in_tier(provider: Provider, name: str, tier: str) -> Price | None:
+    """None unless the list has rates of its own for that tier."""
+    entry = _entry(provider, name)
+    context = {"processing" if tier == "batch" else "service_tier": tier}
+    if entry is None or not any(each.when == context for each in entry.price_variants or ()):
+        return None
+    return _price(entry, context)
+
+
+def _entry(provider: Provider, name: str) -> ModelInfo | None:
     if not provider.listed_as:
         return None
     from genai_prices.data_snapshot import get_snapshot
@@ -40,20 +57,20 @@ def look_up(provider: Provider, name: str) -> Listing | None:
     for seller_id in provider.listed_as:
         seller = next((each for each in sellers if each.id == seller_id), None)
         entry = seller.find_model(name, all_providers=sellers) if seller else None
-        if entry is None:
-            continue
-        exact = _VERSION.sub("", name.lower()) == _VERSION.sub("", entry.id.lower())
         # On an unknown server, a name that only resembles a listed one says nothing of its price.
-        if exact or provider.kind == "service":
-            window = entry.context_window and families.input_limit(entry.id, entry.context_window)
-            return Listing(entry.id, exact, _price(entry), window)
+        if entry is not None and (_is_exact(entry, name) or provider.kind == "service"):
+            return entry
     return None
 
 
-def _price(entry: ModelInfo) -> Price | None:
+def _is_exact(entry: ModelInfo, name: str) -> bool:
+    return _VERSION.sub("", name.lower()) == _VERSION.sub("", entry.id.lower())
+
+
+def _price(entry: ModelInfo, context: dict[str, str]) -> Price | None:
     """The dearest rates of the coming day, since some providers charge by the hour."""
     now = datetime.now(UTC)
-    day = [entry.get_prices(now + timedelta(minutes=30 * step)) for step in range(48)]
+    day = [entry.get_prices(now + timedelta(minutes=30 * step), context) for step in range(48)]
     sheets = list({id(sheet): sheet for sheet in day}.values())
     if entry.id.endswith(":free"):
         return Price.per_million(0, 0)

@@ -18,10 +18,17 @@ if TYPE_CHECKING:
     from openai import AsyncOpenAI
 
 Api = Literal["chat", "responses", "messages"]
+Tier = Literal["flex", "batch"]
 
 _TEXTS = ("name", "provider", "base_url", "api_key", "api_key_env", "reasoning_effort")
 _COUNTS = ("context_window", "max_output_tokens", "rpm", "tpm")
-_CHOICES = {"provider": PROVIDERS, "api": get_args(Api), "sender": ("httpx", "openai")}
+_PRICES = ("price", "tier_price")
+_CHOICES = {
+    "provider": PROVIDERS,
+    "api": get_args(Api),
+    "sender": ("httpx", "openai"),
+    "tier": get_args(Tier),
+}
 
 
 class StoredPrice(Price):
@@ -44,6 +51,7 @@ class Model:
     With no name it is FANOUT_MODEL, or else the built-in "extractive". `price` is in dollars for
     a million tokens: "IN,OUT[,CACHED]" or a tuple. `options` go into every request as they are.
     `client` is your own AsyncOpenAI or AsyncAzureOpenAI; it runs on your loop and is left open.
+    `tier` is one of the provider's half-price ways, and `tier_price` replaces its listed price.
     """
 
     name: str | None = None
@@ -65,6 +73,8 @@ class Model:
     rpm: int | None = None
     tpm: int | None = None
     structured_output: bool | None = None
+    tier: Tier | None = None
+    tier_price: Price | str | tuple[Number, ...] | None = None
 
     def __post_init__(self) -> None:
         for name in _TEXTS:
@@ -86,8 +96,11 @@ class Model:
             raise InputError("api_key_env takes a variable's name, like MY_API_KEY, not a key")
         if self.base_url is not None:
             Address.parse(self.base_url)
-        if self.price is not None:
-            object.__setattr__(self, "price", _price(self.price))
+        for name in _PRICES:
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, _price(value))
+        if self.tier_price is not None and self.tier is None:
+            raise InputError("--tier-price is the price of a tier; give --tier flex or batch too")
         if self.options is not None:
             object.__setattr__(self, "options", options.checked(self.options))
         if self.api == "messages" and (self.client is not None or self.sender == "openai"):
@@ -103,6 +116,8 @@ class Model:
             raise InputError(f"client must be an AsyncOpenAI or AsyncAzureOpenAI, not {kind}")
         if self.base_url or self.api_key or self.api_key_env or self.sender == "httpx":
             raise InputError("a client has its own URL, key and sender; give those or the client")
+        if self.tier == "batch":
+            raise InputError("a batch outlives a client; give its base_url and its key instead")
 
     def __repr__(self) -> str:
         shown = {each.name: getattr(self, each.name) for each in fields(self)}
@@ -114,7 +129,8 @@ class Model:
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> Model:
         """The model that `Endpoint.stored` describes. Its key comes from the environment again."""
-        model = cls(**{**stored, "price": StoredPrice.load(stored.get("price")), "options": None})
+        prices = {name: StoredPrice.load(stored.get(name)) for name in _PRICES}
+        model = cls(**{**stored, **prices, "options": None})
         # They passed the check of the release that stored them, and the run must go on.
         object.__setattr__(model, "options", stored.get("options"))
         return model

@@ -4,11 +4,23 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Literal
 from urllib.parse import urlsplit
 
 from fanout.models import schemas
 from fanout.models.quirks import Quirk
+
+HALF = Fraction(1, 2)
+_MB = 10**6
+
+
+@dataclass(frozen=True, slots=True)
+class BatchLimits:
+    """The most lines in one batch, and the most bytes."""
+
+    lines: int
+    size: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +62,13 @@ class Provider:
     grammar_models: str = ""
     # It keeps prefixes unasked, and charges less to read them.
     caches: bool = False
+    # The part of the usual price that its flex tier costs, if it has one.
+    flex: Fraction | None = None
+    # It refuses a flex call sooner than serve it at the usual price.
+    keeps_flex: bool = False
+    batch_limits: BatchLimits | None = None
+    # Cached input costs less in a batch too.
+    caches_in_batches: bool = True
 
 
 COMPATIBLE = Provider(
@@ -59,6 +78,8 @@ COMPATIBLE = Provider(
     kind="unknown",
     listed_as=("openai", "anthropic", "google", "x-ai", "deepseek", "mistral"),
     context_window=8_192,
+    flex=HALF,
+    batch_limits=BatchLimits(50_000, 100 * _MB),
 )
 OPENAI = Provider(
     "openai",
@@ -67,6 +88,8 @@ OPENAI = Provider(
     url_env="OPENAI_BASE_URL",
     address=r"(\w+\.)?api\.openai\.com",
     listed_as=("openai",),
+    flex=HALF,
+    batch_limits=BatchLimits(50_000, 200 * _MB),
     grammar=schemas.OPENAI,
     caches=True,
     cap_field="max_completion_tokens",
@@ -81,6 +104,8 @@ AZURE = Provider(
     url_env="AZURE_OPENAI_ENDPOINT",
     address=r".+\.(openai|cognitiveservices|services\.ai)\.azure\.com",
     listed_as=("azure",),
+    flex=HALF,
+    batch_limits=BatchLimits(100_000, 200 * _MB),
     grammar=schemas.OPENAI,
     caches=True,
     cap_field="max_completion_tokens",
@@ -97,6 +122,7 @@ _OTHERS = (
         "https://openrouter.ai/api/v1",
         address=r"openrouter\.ai",
         listed_as=("openrouter",),
+        flex=HALF,
         grammar=schemas.LIKE_OPENAI,
         cap_field="max_completion_tokens",
         breakpoints=True,
@@ -109,6 +135,7 @@ _OTHERS = (
         "https://api.anthropic.com/v1",
         address=r"api\.anthropic\.com",
         listed_as=("anthropic",),
+        batch_limits=BatchLimits(100_000, 256 * _MB),
         messages=True,
         scope=(("anthropic-workspace-id", "ANTHROPIC_WORKSPACE_ID"),),
     ),
@@ -118,6 +145,8 @@ _OTHERS = (
         "https://generativelanguage.googleapis.com/v1beta/openai",
         address=r"generativelanguage\.googleapis\.com",
         listed_as=("google",),
+        flex=HALF,
+        keeps_flex=True,
         grammar=schemas.PLAIN,
         caches=True,
     ),
@@ -136,6 +165,9 @@ _OTHERS = (
         "https://api.groq.com/openai/v1",
         address=r"api\.groq\.com",
         listed_as=("groq",),
+        flex=Fraction(1),
+        batch_limits=BatchLimits(50_000, 100 * _MB),
+        caches_in_batches=False,
         grammar=schemas.LIKE_OPENAI,
         grammar_models=r"gpt-oss|qwen3\.[8-9]",
     ),

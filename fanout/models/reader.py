@@ -37,7 +37,7 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
             f"{endpoint.name} read only {got.usage.input:,} tokens of a longer prompt; "
             "raise the server's context length, or lower --context-window"
         )
-        cut = Failure(Fault.TOO_LONG, said, usage=got.usage)
+        cut = Failure(Fault.TOO_LONG, said, usage=got.usage, tier=got.tier)
         return replace(cut, status=answer.status, request_id=got.request_id)
     return got if first_token is None else replace(got, first_token=first_token)
 
@@ -59,15 +59,19 @@ def judge(endpoint: Endpoint, answer: Answer, body: object, position: int) -> Re
     usage = bills.usage(fields.get("usage"), cache_apart=endpoint.api == "messages")
     request_id = _request_id(endpoint, answer, body)
     turn = _turn(endpoint, answer, body, position, usage)
+    tier = _tier(endpoint, fields)
     if isinstance(turn, Failure):
-        return replace(turn, status=answer.status, request_id=request_id)
+        tier = tier if usage else None
+        return replace(turn, status=answer.status, tier=tier, request_id=request_id)
     if usage and not usage.output and (turn.message.text or turn.message.calls):
         usage = None
     cost = bills.reported_cost(fields.get("usage"))
     # A cost of zero is worth no more than the counts beside it.
     cost = cost if usage or cost else None
     note = turn.note and faults.redact(endpoint, turn.note)
-    return replace(turn, usage=usage, reported_cost=cost, note=note, request_id=request_id)
+    return replace(
+        turn, usage=usage, reported_cost=cost, note=note, tier=tier, request_id=request_id
+    )
 
 
 def _turn(
@@ -82,6 +86,13 @@ def _turn(
     except ValidationError:
         said = f"{endpoint.name} at {endpoint.base_url} answered with something that is no reply"
         return Failure(Fault.TRANSIENT, said, maybe_billed=usage is None, usage=usage)
+
+
+def _tier(endpoint: Endpoint, body: dict[str, Any]) -> str | None:
+    match body:
+        case {"service_tier": str(tier)} | {"usage": {"service_tier": str(tier)}}:
+            return tier.lower() if _ID.fullmatch(tier) else None
+    return "flex" if endpoint.tier == "flex" and endpoint.dialect.keeps_flex else None
 
 
 def _request_id(endpoint: Endpoint, answer: Answer, body: object) -> str | None:

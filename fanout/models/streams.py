@@ -44,7 +44,11 @@ def _chat(events: Events) -> tuple[Json, float | None]:
     latest: dict[object, Json] = {}
     first = reason = None
     for seconds, event in events:
-        body |= {name: event[name] for name in ("id", "usage", "error") if event.get(name)}
+        body |= {
+            name: event[name]
+            for name in ("id", "service_tier", "usage", "error")
+            if event.get(name)
+        }
         for choice in event.get("choices") or ():
             reason = choice.get("finish_reason") or reason
             delta = choice.get("delta") or {}

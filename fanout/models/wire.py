@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import socket
 import ssl
 import time
 from collections.abc import AsyncIterator
@@ -21,6 +22,7 @@ import trio
 # Under the five seconds after which common servers hang up. A request that crosses a hang-up
 # cannot be told from one that was billed.
 KEEP_ALIVE = 4.0
+_SILENCE = 60
 
 
 class Wire:
@@ -56,6 +58,7 @@ class _Link:
     async def open(cls, url: Any, tls: ssl.SSLContext) -> _Link:
         secure, host = url.scheme == "https", url.raw_host.decode()
         tcp = await trio.open_tcp_stream(host, url.port or (443 if secure else 80))
+        _probe_when_silent(tcp)
         if not secure:
             return cls(tcp, tcp)
         try:
@@ -103,6 +106,15 @@ class _Link:
     def close(self) -> None:
         self._expires = 0.0
         self._socket.close()
+
+
+def _probe_when_silent(tcp: trio.SocketStream) -> None:
+    """Routers forget a connection that is silent for minutes, as one to the flex tier can be."""
+    idle = getattr(socket, "TCP_KEEPIDLE", None) or getattr(socket, "TCP_KEEPALIVE", None)
+    with contextlib.suppress(OSError):
+        tcp.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, True)
+        if idle is not None:
+            tcp.setsockopt(socket.IPPROTO_TCP, idle, _SILENCE)
 
 
 class _Body:

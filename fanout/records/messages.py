@@ -73,6 +73,7 @@ class Reply:
     `first_token` is in seconds, for streamed replies. `removed` is what was taken off the text by
     a guess, or could not be read as text. `request_id` is the provider's name for the call.
     `context_full` is the provider's own word for it; `Endpoint.context_filled` also goes by counts.
+    `tier` is the provider's name for the service tier that it used, and "batch" for a batch's line.
     """
 
     message: Message
@@ -83,6 +84,7 @@ class Reply:
     first_token: float | None = None
     removed: tuple[str, ...] = ()
     context_full: bool = False
+    tier: str | None = None
     request_id: str | None = field(default=None, compare=False)
 
 
@@ -90,6 +92,7 @@ class Fault(enum.StrEnum):
     """Why an attempt gave no reply, by what can be done about it."""
 
     UNREACHABLE = "unreachable"  # the request provably never left: retry
+    NOT_RUN = "not_run"  # its batch expired or was cancelled first: submit it again
     RATE_LIMITED = "rate_limited"  # slow down, then retry
     TRANSIENT = "transient"  # 408, 409, 5xx, a broken connection, a body that is no reply: retry
     TIMED_OUT = "timed_out"  # retry
@@ -108,8 +111,8 @@ class Failure:
     """An attempt that gave no reply. `message` is one line, and never holds a key.
 
     It is settled from `usage` if there is one; else lost whole if `maybe_billed`; else void.
-    `status` is the HTTP status, if an answer began. `request_id` is as in a `Reply`.
-    `written` is what the model wrote, where that was malformed and the provider shows it.
+    `written` is what the model wrote, where that was malformed and the provider shows it. `status`
+    is the HTTP status, if an answer began. `tier` and `request_id` are as in a `Reply`.
     """
 
     fault: Fault
@@ -118,6 +121,7 @@ class Failure:
     usage: Usage | None = None
     retry_after: float | None = None
     written: str = ""
+    tier: str | None = None
     status: int | None = field(default=None, compare=False)
     request_id: str | None = field(default=None, compare=False)
 

@@ -20,7 +20,7 @@ class Call:
     `number` counts from 1 in order of arrival, and header names are in lower case. `status`
     stays None until a reply is sent, so for ever after a hang or a drop. `billed` says whether
     the call is on the bill, and `cost` for how many dollars. `cache_marks` are the prefixes that
-    it asks to have cached, each as a count of messages.
+    it asks to have cached, each as a count of messages. `tier` is the one that it is billed in.
     """
 
     number: int
@@ -40,6 +40,7 @@ class Call:
     cached_tokens: int = 0
     cache_write_tokens: int = 0
     path: str = ""
+    tier: str = "default"
 
     @property
     def prompt(self) -> str:
@@ -53,6 +54,11 @@ class Call:
     @property
     def last(self) -> str:
         return str(self.messages[-1]["content"])
+
+    @property
+    def stated_tier(self) -> str:
+        """In OpenAI's replies. Those in a batch say "default" too."""
+        return "default" if self.tier == "batch" else self.tier
 
     @property
     def observations(self) -> list[str]:

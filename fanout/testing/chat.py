@@ -85,6 +85,7 @@ def _envelope(call: Call, kind: str) -> Json:
         "object": kind,
         "created": int(time.time()),
         "model": call.model,
+        "service_tier": call.stated_tier,
     }
 
 

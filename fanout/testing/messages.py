@@ -66,7 +66,7 @@ def write(call: Call, reply: Reply, output: Output) -> Json:
         "cache_creation_input_tokens": call.cache_write_tokens,
         "output_tokens": output.tokens,
         "output_tokens_details": {"thinking_tokens": output.reasoning_tokens},
-        "service_tier": "standard",
+        "service_tier": "batch" if call.tier == "batch" else "standard",
     }
     return {
         "id": f"msg_{call.number}",

@@ -166,6 +166,7 @@ class Provider:
             exchange.send(400, error_body(f"Malformed request: {error!r}"))
             return
         call.path = exchange.path
+        call.tier = "flex" if call.body.get("service_tier") == "flex" else "default"
         if self._record:
             self.calls.append(call)
         self.requests += 1
@@ -206,6 +207,7 @@ class Provider:
         return output
 
     async def _reply(self, exchange: Exchange, call: Call, reply: Reply) -> None:
+        call.tier = reply.tier or call.tier
         entries = self._cache.count(call)
         output = self._charge(call, reply)
         latency = self.latency if reply.latency is None else reply.latency

@@ -9,6 +9,12 @@ from decimal import Decimal, InvalidOperation
 from fanout.testing.calls import Call
 
 _CACHE_WRITE = Decimal("1.25")
+_TIERS: dict[str, int | Decimal] = {
+    "default": 1,
+    "flex": Decimal("0.5"),
+    "batch": Decimal("0.5"),
+    "priority": 2,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,4 +45,4 @@ class Rates:
         if call.cached_tokens or call.cache_write_tokens:
             millionths += call.cached_tokens * self.cached
             millionths += call.cache_write_tokens * self.input * _CACHE_WRITE
-        return millionths.scaleb(-6)
+        return (millionths * _TIERS[call.tier]).scaleb(-6)

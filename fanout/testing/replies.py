@@ -17,7 +17,8 @@ class Reply:
 
     `tools` are calls, each a name with its arguments as a dict or as raw text. `finish` replaces
     the finish reason of a reply that was not cut. `usage` changes what is reported, never what is
-    billed: a dict is sent as it is, and None or False leaves usage out.
+    billed: a dict is sent as it is, and None or False leaves usage out. `tier` serves and bills a
+    live call in another tier than it asked for.
     """
 
     text: str = ""
@@ -28,6 +29,7 @@ class Reply:
     usage: Mapping[str, Any] | bool | None = True
     latency: float | None = None
     ignore_cap: bool = False
+    tier: Literal["default", "flex", "priority"] | None = None
 
     def usage_field(self, counted: Json) -> Json:
         if self.usage is None or self.usage is False:

@@ -49,6 +49,7 @@ def write(call: Call, reply: Reply, output: Output) -> Json:
         "object": "response",
         "created_at": int(time.time()),
         "model": call.model,
+        "service_tier": call.stated_tier,
         "status": status,
         "error": None,
         "incomplete_details": None if finished else {"reason": reason},
