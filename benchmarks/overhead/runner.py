@@ -41,6 +41,12 @@ class SlowDisk(sqlite3.Connection):
         return cursor
 
 
+def _connect_slowly(connect: Any, *arguments: Any, **options: Any) -> sqlite3.Connection:
+    """A contestant may have a kind of connection of its own."""
+    kind = type("Slow", (SlowDisk, options.pop("factory", sqlite3.Connection)), {})
+    return connect(*arguments, factory=kind, **options)
+
+
 def main() -> None:
     order = json.load(sys.stdin)
     contestant, job = CONTESTANTS[order["contestant"]], Job(**order["job"])
@@ -50,7 +56,7 @@ def main() -> None:
         run(warm_up, warm_up.documents())
     if job.commit_delay:
         SlowDisk.delay = job.commit_delay
-        sqlite3.connect = functools.partial(sqlite3.connect, factory=SlowDisk)
+        sqlite3.connect = functools.partial(_connect_slowly, sqlite3.connect)
     documents, modules = job.documents(), set(sys.modules)
     gc.collect()
     children = _cpu_seconds(resource.RUSAGE_CHILDREN)
