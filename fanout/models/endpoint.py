@@ -131,8 +131,9 @@ class Endpoint:
 
         Where every property must be written, an optional one may come back as null.
         """
-        grammar = self._grammar
-        if request.schema is None or grammar is None or (request.tools and not grammar.with_tools):
+        if request.schema is None or (grammar := self._grammar) is None:
+            return None
+        if request.tools and not grammar.with_tools:
             return None
         return schemas.fitted(request.schema, grammar)
 

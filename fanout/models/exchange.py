@@ -36,10 +36,7 @@ class Exchange:
     _started: float = field(default_factory=time.perf_counter)
 
     def __post_init__(self) -> None:
-        try:
-            self.content = pydantic_core.to_json(self.body)
-        except ValueError:  # a lone surrogate, which only the slower encoder can replace
-            self.content = _encode(self.body).encode("utf-8", "replace")
+        self.content = encode(self.body)
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         self.left = True
@@ -79,6 +76,13 @@ class Connection(Protocol):
 
 
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def encode(body: Json) -> bytes:
+    try:
+        return pydantic_core.to_json(body)
+    except ValueError:  # a lone surrogate, which only the slower encoder can replace
+        return _encode(body).encode("utf-8", "replace")
 
 
 def parse(data: bytes) -> Any:

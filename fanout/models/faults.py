@@ -100,7 +100,7 @@ _KEY_SHAPED = re.compile(r"\b(sk-|gsk_|xai-|AIza|Bearer |Basic )[\w*.=+/-]{8,}")
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class Head:
     """What is known of a reply or an error, apart from its body, and of the request behind it."""
 
     status: int
@@ -108,27 +108,27 @@ class Answer:
     had_schema: bool = False
 
 
-def from_reply(endpoint: Endpoint, answer: Answer, error: object, usage: Usage | None) -> Failure:
+def from_reply(endpoint: Endpoint, head: Head, error: object, usage: Usage | None) -> Failure:
     """`error` is the provider's account of it: JSON of any shape, or text."""
-    accepted = answer.status < 300
-    status = answer.status
+    accepted = head.status < 300
+    status = head.status
     if accepted:
         code = error.get("code") if isinstance(error, dict) else None
         status = code if isinstance(code, int) and 400 <= code < 600 else 200
     words = str(_without_echoes(error))[:4000].lower()
     if endpoint.tier == "flex" and status in _NO_CAPACITY:
         status = 429
-    rules = (r for r in _RULES if answer.had_schema or r.fault is not Fault.SCHEMA_REFUSED)
+    rules = (r for r in _RULES if head.had_schema or r.fault is not Fault.SCHEMA_REFUSED)
     rule = next(r for r in rules if status in r.statuses and re.search(r.words, words))
     said = redact(endpoint, _message(error)).rstrip(".") or "no reason given"
-    message = f"{endpoint.name} at {endpoint.base_url} answered {answer.status}: {said}"
+    message = f"{endpoint.name} at {endpoint.base_url} answered {head.status}: {said}"
     if rule.advice:
         own = endpoint.model.api_key or endpoint.model.client
         key = "the Model or client that you gave" if own else endpoint.key_env
         message += "; " + rule.advice.format(key=key, name=endpoint.name)
     malformed = rule.fault is Fault.MALFORMED  # so the model has done its work
     maybe_billed = usage is None and (accepted or malformed or status in _GATEWAY)
-    wait = _retry_after(answer.headers)
+    wait = _retry_after(head.headers)
     return Failure(rule.fault, message, maybe_billed, usage, wait, _written(error))
 
 
@@ -138,10 +138,11 @@ def from_setup(endpoint: Endpoint, error: Exception) -> Failure:
     return Failure(Fault.FATAL, f"cannot call {endpoint.base_url}: {said}; {advice}")
 
 
-def from_exception(endpoint: Endpoint, exchange: Exchange, error: Exception) -> Failure:
+def from_exception(endpoint: Endpoint, error: Exception, *, left: bool) -> Failure:
+    """`left` says whether the request may have left."""
     chain = list(causes(error))
     said = redact(endpoint, next(filter(None, map(str, reversed(chain))), type(error).__name__))
-    if exchange.left:
+    if left:
         message = f"the connection to {endpoint.base_url} broke: {said}"
         return Failure(Fault.TRANSIENT, message, maybe_billed=True)
     message = f"cannot reach {endpoint.base_url}: {said}"

@@ -12,7 +12,7 @@ from budgets import Usage
 from fanout.models import anthropic, bills, faults, streams, turns
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Exchange, parse
-from fanout.models.faults import Answer
+from fanout.models.faults import Head
 from fanout.records import tokens
 from fanout.records.messages import Failure, Fault, Reply, Request
 
@@ -28,8 +28,8 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
     if body is None and exchange.status < 300 and endpoint.model.stream:
         body, first_token = streams.assemble(endpoint.api, exchange.chunks)
     had_schema = exchange.status >= 400 and endpoint.schema_for(request) is not None
-    answer = Answer(exchange.status, exchange.headers, had_schema)
-    got = judge(endpoint, answer, exchange.text if body is None else body, len(request.messages))
+    head = Head(exchange.status, exchange.headers, had_schema)
+    got = judge(endpoint, head, exchange.text if body is None else body, len(request.messages))
     if isinstance(got, Failure):
         return got
     if got.usage and endpoint.dialect.kind != "service" and _prompt_was_cut(request, got.usage):
@@ -38,49 +38,47 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
             "raise the server's context length, or lower --context-window"
         )
         cut = Failure(Fault.TOO_LONG, said, usage=got.usage, tier=got.tier)
-        return replace(cut, status=answer.status, request_id=got.request_id)
+        return replace(cut, status=head.status, request_id=got.request_id)
     return got if first_token is None else replace(got, first_token=first_token)
 
 
 def read_broken(endpoint: Endpoint, exchange: Exchange, failure: Failure) -> Failure:
     """An answer that did not arrive whole. An error status says enough without its body."""
-    answer = Answer(exchange.status, exchange.headers)
-    if answer.status >= 400:
-        failure = faults.from_reply(endpoint, answer, exchange.text, None)
+    head = Head(exchange.status, exchange.headers)
+    if head.status >= 400:
+        failure = faults.from_reply(endpoint, head, exchange.text, None)
         if failure.fault is Fault.REJECTED:  # the lost words may have shown a way out
             failure = replace(failure, fault=Fault.TRANSIENT)
-    request_id = _request_id(endpoint, answer, None)
-    return replace(failure, status=answer.status or None, request_id=request_id)
+    named = request_id(endpoint, head, None)
+    return replace(failure, status=head.status or None, request_id=named)
 
 
-def judge(endpoint: Endpoint, answer: Answer, body: object, position: int) -> Reply | Failure:
+def judge(endpoint: Endpoint, head: Head, body: object, position: int) -> Reply | Failure:
     """`body` is JSON or text. `position` sets this turn apart from others in its history."""
     fields = body if isinstance(body, dict) else {}
     usage = bills.usage(fields.get("usage"), cache_apart=endpoint.api == "messages")
-    request_id = _request_id(endpoint, answer, body)
-    turn = _turn(endpoint, answer, body, position, usage)
+    named = request_id(endpoint, head, body)
+    turn = _turn(endpoint, head, body, position, usage)
     tier = _tier(endpoint, fields)
     if isinstance(turn, Failure):
         tier = tier if usage else None
-        return replace(turn, status=answer.status, tier=tier, request_id=request_id)
+        return replace(turn, status=head.status, tier=tier, request_id=named)
     if usage and not usage.output and (turn.message.text or turn.message.calls):
         usage = None
     cost = bills.reported_cost(fields.get("usage"))
     # A cost of zero is worth no more than the counts beside it.
     cost = cost if usage or cost else None
     note = turn.note and faults.redact(endpoint, turn.note)
-    return replace(
-        turn, usage=usage, reported_cost=cost, note=note, tier=tier, request_id=request_id
-    )
+    return replace(turn, usage=usage, reported_cost=cost, note=note, tier=tier, request_id=named)
 
 
 def _turn(
-    endpoint: Endpoint, answer: Answer, body: object, position: int, usage: Usage | None
+    endpoint: Endpoint, head: Head, body: object, position: int, usage: Usage | None
 ) -> Reply | Failure:
-    if answer.status >= 300 or not isinstance(body, dict):
-        return faults.from_reply(endpoint, answer, body, usage)
+    if head.status >= 300 or not isinstance(body, dict):
+        return faults.from_reply(endpoint, head, body, usage)
     if error := _error(body):
-        return faults.from_reply(endpoint, answer, error, usage)
+        return faults.from_reply(endpoint, head, error, usage)
     try:
         return _TURNS[endpoint.api](body, position)
     except ValidationError:
@@ -95,9 +93,9 @@ def _tier(endpoint: Endpoint, body: dict[str, Any]) -> str | None:
     return "flex" if endpoint.tier == "flex" and endpoint.dialect.keeps_flex else None
 
 
-def _request_id(endpoint: Endpoint, answer: Answer, body: object) -> str | None:
+def request_id(endpoint: Endpoint, head: Head, body: object) -> str | None:
     """What the provider's support asks for; failing that, the reply's own id."""
-    named = [answer.headers.get(name) for name in _ID_HEADERS]
+    named = [head.headers.get(name) for name in _ID_HEADERS]
     if isinstance(body, dict):
         named += [body.get("request_id"), body.get("id")]
     for name in named:

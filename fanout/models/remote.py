@@ -93,5 +93,5 @@ async def _post(
             return None
     # Transports, codecs and the hooks on a user's client share no root of exceptions.
     except Exception as error:
-        return faults.from_exception(endpoint, exchange, error)
+        return faults.from_exception(endpoint, error, left=exchange.left)
     return faults.from_deadline(endpoint, exchange)

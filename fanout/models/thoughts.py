@@ -51,45 +51,45 @@ _BLANK_LINES = re.compile(r"\A\s*\n")
 _MOST_MARKS = 50
 
 
-class Answer(NamedTuple):
+class Parted(NamedTuple):
     text: str
     guessed: tuple[str, ...] = ()
 
 
-def take_off(text: str, *, given_apart: bool = False) -> Answer:
+def take_off(text: str, *, given_apart: bool = False) -> Parted:
     """The answer in `text`, and whatever was taken for reasoning by a guess.
 
     `given_apart` says that the reply has its reasoning in a field of its own.
     """
     if not _OPENING.match(text):
-        return Answer(text) if given_apart else _after_unopened(text)
+        return Parted(text) if given_apart else _after_unopened(text)
     guessed: tuple[str, ...] = ()
     for _ in range(_MOST_MARKS):
         opened = _OPENING.match(text)
         if opened is None or (answer := _after_opened(text, opened)).text == text:
             break
         text, guessed = answer.text, guessed + answer.guessed
-    return Answer(text, guessed)
+    return Parted(text, guessed)
 
 
-def _after_opened(text: str, opened: re.Match[str]) -> Answer:
+def _after_opened(text: str, opened: re.Match[str]) -> Parted:
     marks = _BY_OPENING[opened[1]]
     closings = list(re.finditer(re.escape(marks.closing), text))
     if not closings:
         if marks.plain_words or _SENTENCE_GOES_ON.match(text, opened.end()):
-            return Answer(text)
-        return Answer("", (text.strip(),))
+            return Parted(text)
+        return Parted("", (text.strip(),))
     first = closings[0]
     one_line = "\n" not in text[opened.end() : first.start()]
     closing = next((each for each in closings[:_MOST_MARKS] if not _in_a_sentence(each)), None)
     if closing is None and one_line:
-        return Answer(text)
+        return Parted(text)
     end = (closing or first).end()
     certain = closing is not None and len(closings) == 1
-    return Answer(_unwrapped(text[end:], marks), () if certain else (text[:end].strip(),))
+    return Parted(_unwrapped(text[end:], marks), () if certain else (text[:end].strip(),))
 
 
-def _after_unopened(text: str) -> Answer:
+def _after_unopened(text: str) -> Parted:
     for closing in list(_CLOSING.finditer(text))[:_MOST_MARKS]:
         marks, before = _BY_CLOSING[closing[0]], text[: closing.start()]
         if _in_a_sentence(closing) or _is_shown(before):
@@ -98,8 +98,8 @@ def _after_unopened(text: str) -> Answer:
         if before.rfind(marks.opening) > before.rfind(marks.closing):
             continue
         guessed = (text[: closing.end()].strip(),) if before.strip() else ()
-        return Answer(_unwrapped(text[closing.end() :], marks), guessed)
-    return Answer(text)
+        return Parted(_unwrapped(text[closing.end() :], marks), guessed)
+    return Parted(text)
 
 
 def _in_a_sentence(mark: re.Match[str]) -> bool:

@@ -47,18 +47,23 @@ class Admission:
             return fault
         if self._bucket and (wait := self._bucket.take()):
             return _rate_limited(wait)
-        if self._context_window and call.input_tokens > self._context_window:
-            message = (
-                f"This model's maximum context length is {self._context_window} tokens. "
-                f"However, your messages resulted in {call.input_tokens} tokens."
-            )
-            if call.api == "messages":
-                sizes = f"{call.input_tokens} tokens > {self._context_window} maximum"
-                message = f"prompt is too long: {sizes}"
-            return Fault(400, error_body(message, "context_length_exceeded"), latency=0)
+        if fault := self.check_size(call):
+            return fault
         if self._random.random() < self._fault_rate:
             return self._random.choice(_BAD_LUCK)
         return None
+
+    def check_size(self, call: Call) -> Fault | None:
+        window, size = self._context_window, call.input_tokens
+        if not window or size <= window:
+            return None
+        message = (
+            f"This model's maximum context length is {window} tokens. "
+            f"However, your messages resulted in {size} tokens."
+        )
+        if call.api == "messages":
+            message = f"prompt is too long: {size} tokens > {window} maximum"
+        return Fault(400, error_body(message, "context_length_exceeded"), latency=0)
 
     def output_limit(self, call: Call, *, ignore_cap: bool) -> int | None:
         """The request's cap or the room left in the context, whichever is less."""

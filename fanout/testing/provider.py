@@ -6,13 +6,15 @@ import asyncio
 import contextlib
 import inspect
 import json
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Awaitable, Callable, Sequence
 from decimal import Decimal
 from typing import Self
 
 from fanout.testing import chat, messages, responses
 from fanout.testing.admission import Admission
+from fanout.testing.batches import Batch, Result
+from fanout.testing.batching import AnthropicShape, OpenAIShape, Operation, OperationName, Store
 from fanout.testing.cache import Cache
 from fanout.testing.calls import Call, Json
 from fanout.testing.defaults import default_reply
@@ -22,6 +24,7 @@ from fanout.testing.server import Exchange, Server
 
 Answer = str | Reply | Fault | None
 Script = Callable[[Call], Answer | Awaitable[Answer]] | Sequence[Answer] | Answer
+BatchScript = Callable[[OperationName], Fault | Awaitable[Fault | None] | None]
 
 _WRITERS = {"chat": chat.write, "responses": responses.write, "messages": messages.write}
 _STREAMS = {"chat": chat.stream, "messages": messages.stream}
@@ -44,6 +47,10 @@ class Provider:
     replies are worked on at once while the rest queue.
 
     A call is billed before that wait, so a client that gives up still pays.
+
+    A batch is run at once, line by line through `script`, unless `hold_batches` leaves it to the
+    controls of `batches[n]`. `batch_script` is asked before each request about a batch, with the
+    operation's name, and may answer with a `Fault`. A billed one strikes after it is done.
     """
 
     def __init__(
@@ -64,6 +71,8 @@ class Provider:
         port: int = 0,
         cache_minimum: int = 1024,
         implicit_cache: bool = False,
+        hold_batches: bool = False,
+        batch_script: BatchScript | None = None,
     ) -> None:
         _require(0 <= fault_rate <= 1, "fault_rate must be between 0 and 1")
         _require(latency >= 0 and token_latency >= 0, "a latency cannot be negative")
@@ -80,6 +89,8 @@ class Provider:
         self.latency = latency
         self.token_latency = token_latency
         self.reply_tokens = reply_tokens
+        self.hold_batches = hold_batches
+        self.batch_script = batch_script
         self.calls: list[Call] = []
         self.requests = self.in_flight = self.peak_in_flight = 0
         self.input_tokens = self.output_tokens = 0
@@ -88,6 +99,8 @@ class Provider:
         self._cache = Cache(cache_minimum, implicit=implicit_cache)
         self._admission = Admission(api_key, requests_per_second, context_window, fault_rate, seed)
         self._slot = asyncio.Semaphore(capacity) if capacity else contextlib.nullcontext()
+        self._store = Store(self._run_line)
+        self._shapes = AnthropicShape(self._store), OpenAIShape(self._store)
         self._record = record
         self._port = port
         self._server: Server | None = None
@@ -136,6 +149,16 @@ class Provider:
         """Dollars, exactly."""
         return self._bill
 
+    @property
+    def batches(self) -> list[Batch]:
+        """In order of creation."""
+        return self._store.batches
+
+    @property
+    def submitted(self) -> Counter[str]:
+        """For each prompt, how many lines of batches have had it, whether they were run or not."""
+        return self._store.submitted
+
     def _statement(self) -> Json:
         counters = "tokens input_tokens output_tokens requests in_flight peak_in_flight"
         return {"bill": f"{self.bill:f}"} | {name: getattr(self, name) for name in counters.split()}
@@ -155,7 +178,10 @@ class Provider:
             case "GET", [*_, "bill"]:
                 exchange.send(200, self._statement())
             case _:
-                exchange.send(404, error_body("Unknown request URL.", "unknown_url"))
+                if operation := self._shapes[0].route(exchange) or self._shapes[1].route(exchange):
+                    await self._manage(exchange, operation)
+                else:
+                    exchange.send(404, error_body("Unknown request URL.", "unknown_url"))
 
     async def _receive(
         self, exchange: Exchange, read: Callable[[int, Json, dict[str, str]], Call]
@@ -167,9 +193,7 @@ class Provider:
             return
         call.path = exchange.path
         call.tier = "flex" if call.body.get("service_tier") == "flex" else "default"
-        if self._record:
-            self.calls.append(call)
-        self.requests += 1
+        self._count(call)
         self.in_flight += 1
         self.peak_in_flight = max(self.peak_in_flight, self.in_flight)
         try:
@@ -181,11 +205,68 @@ class Provider:
         except asyncio.CancelledError:
             raise
         except BaseException as error:  # pytest.fail raises no mere Exception
-            self._failure = self._failure or error
             call.status = 400  # which no client retries
-            exchange.send(400, error_body(f"The test provider's script failed: {error!r}"))
+            exchange.send(400, self._script_failed(error))
         finally:
             self.in_flight -= 1
+
+    async def _manage(self, exchange: Exchange, operation: Operation) -> None:
+        """Answer a request about a batch."""
+        try:
+            fault = self._admission.check_key(exchange.headers)
+            if fault is None and self.batch_script is not None:
+                asked = self.batch_script(operation.name)
+                fault = await asked if inspect.isawaitable(asked) else asked
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:
+            fault = Fault(400, self._script_failed(error))
+        if fault is None:
+            exchange.send(*self._perform(operation))
+            return
+        if fault.billed:
+            self._perform(operation)
+        if await self._strike(exchange, fault):
+            exchange.send(fault.status, fault.content, fault.headers)
+
+    def _perform(self, operation: Operation) -> Result:
+        try:
+            body = operation.do()
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            missing = isinstance(error, LookupError) and operation.name != "create"
+            return Result(
+                404 if missing else 400, error_body(f"Cannot {operation.name}: {error!r}")
+            )
+        if operation.name == "create" and not self.hold_batches:
+            self.batches[-1].finish()
+        return Result(200, body)
+
+    async def _run_line(self, call: Call) -> Result:
+        self._count(call)
+        try:
+            answer = self._admission.check_size(call) or await self._decide(call)
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:
+            answer = Fault(400, self._script_failed(error))
+        if isinstance(answer, Fault):
+            if answer.billed and answer.ending == "answer":
+                self._charge(call, default_reply(call, self.reply_tokens))
+            call.status = answer.status
+            return Result(answer.status, _error(call, answer))
+        self._cache.keep(self._cache.count(call))
+        call.status = 200
+        return Result(200, _WRITERS[call.api](call, answer, self._charge(call, answer)))
+
+    def _count(self, call: Call) -> None:
+        self.requests += 1
+        call.number = self.requests
+        if self._record:
+            self.calls.append(call)
+
+    def _script_failed(self, error: BaseException) -> Json:
+        self._failure = self._failure or error
+        return error_body(f"The test provider's script failed: {error!r}")
 
     async def _decide(self, call: Call) -> Reply | Fault:
         asked = self._ask(call)
@@ -236,17 +317,20 @@ class Provider:
     async def _fail(self, exchange: Exchange, call: Call, fault: Fault) -> None:
         if fault.billed:
             self._charge(call, default_reply(call, self.reply_tokens))
+        if await self._strike(exchange, fault):
+            call.status = fault.status
+            headers = {**_named(call), **(fault.headers or {})}
+            exchange.send(fault.status, _error(call, fault), headers)
+
+    async def _strike(self, exchange: Exchange, fault: Fault) -> bool:
+        """Hang, or wait and perhaps drop the connection. True if an answer is still to be sent."""
         if fault.ending == "hang":
             await exchange.hang()
-            return
+            return False
         await _sleep(self.latency if fault.latency is None else fault.latency)
         if fault.ending == "drop":
             exchange.drop()
-        else:
-            call.status = fault.status
-            exchange.send(
-                fault.status, _error(call, fault), {**_named(call), **(fault.headers or {})}
-            )
+        return fault.ending == "answer"
 
 
 def _named(call: Call) -> dict[str, str]:

@@ -14,6 +14,7 @@ import threading
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from http.client import responses as phrases
+from urllib.parse import parse_qsl
 
 _BACKLOG = 4096
 _FRAMING = ("content-length", "transfer-encoding")
@@ -25,6 +26,7 @@ class Exchange:
 
     method: str
     path: str
+    query: dict[str, str]
     headers: dict[str, str]
     body: bytes
     _reader: asyncio.StreamReader
@@ -128,7 +130,10 @@ async def _receive(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -
         await reader.readuntil(b"\r\n")
     else:
         body = await reader.readexactly(int(headers.get("content-length", 0)))
-    return Exchange(method, target.partition("?")[0], headers, body, reader, writer)
+    path, _, query = target.partition("?")
+    return Exchange(
+        method, path, dict(parse_qsl(query)) if query else {}, headers, body, reader, writer
+    )
 
 
 def _head(status: int, fields: Mapping[str, str]) -> bytes:
