@@ -93,6 +93,21 @@ def test_a_paid_tool_that_fails_without_saying_what_it_spent_costs_its_most(agen
     assert cost.total == cost.uncertain == Decimal("0.01")
 
 
+@pytest.mark.xfail(strict=True, raises=AssertionError, reason="only one of them is turned away")
+def test_two_paid_tools_that_wait_for_money_in_one_step_do_not_hang_the_run(provider, agent):
+    @tool(effect="read", cost="0.6")
+    def buy(report: int) -> str:
+        """Buy a report."""
+        raise ConnectionError("the shop hung up")
+
+    def buys(*reports):
+        return Reply(tools=[("buy", {"report": n}) for n in reports])
+
+    provider.script = [buys(1), buys(2, 3), "Nothing could be bought."]
+    (task,) = agent.run_sync(GOAL, tools=[buy], deadline=5).tasks
+    assert (task.reason, provider.requests) == (None, 3)
+
+
 def test_a_paid_tool_that_is_killed_costs_its_most(provider, model_for, journal):
     @tool(effect="read", cost="0.01")
     async def buy(call: ToolContext[asyncio.Event]) -> str:
