@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable
 from itertools import groupby, takewhile
@@ -14,7 +13,7 @@ from fanout.models import families, turns
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Json, parse
 from fanout.models.quirks import Quirk
-from fanout.records.messages import Message, Reply, Request, ToolCall
+from fanout.records.messages import Message, Request, ToolCall
 
 _THOUGHTS = ("thinking", "redacted_thinking")
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
@@ -103,8 +102,8 @@ class _Answer(BaseModel):
     stop_details: _Details | None = None
 
 
-def read(body: Any, position: int) -> Reply:
-    """`position` is the turn's place in its history. Raises ValidationError if there is no turn."""
+def read(body: Any, position: int) -> turns.Turn:
+    """`position` is the turn's place in its history. Raises ValueError if there is no turn."""
     answer = _Answer.model_validate(body)
     parts: list[turns.Part] = []
     calls: list[ToolCall] = []
@@ -125,7 +124,7 @@ def read(body: Any, position: int) -> Reply:
         words = words._replace(refusal=answer.stop_details.explanation or "")
     # Only a turn that calls tools must come back with its thinking.
     kept = {"messages": {"thoughts": [*map(list, thoughts)]}} if thoughts and calls else None
-    return turns.reply_of(words, calls, kept, answer.stop_reason)
+    return turns.turn_of(words, calls, kept, answer.stop_reason)
 
 
 def assemble(events: Iterable[tuple[float, Json]]) -> tuple[Json | None, float | None]:
@@ -135,7 +134,7 @@ def assemble(events: Iterable[tuple[float, Json]]) -> tuple[Json | None, float |
     first = None
     for seconds, event in events:
         match event:
-            case {"error": error}:
+            case {"error": error} if error:
                 return {"error": error}, first
             case {"type": "message_start", "message": message}:
                 body = {**message, "stop_reason": None}
@@ -157,8 +156,6 @@ def assemble(events: Iterable[tuple[float, Json]]) -> tuple[Json | None, float |
 
 def _whole(block: Json) -> Json:
     if written := block.pop("partial_json", ""):
-        try:
-            block["input"] = json.loads(written)
-        except (ValueError, RecursionError):  # it was cut at the cap
-            block["input"] = written
+        # What is no JSON was cut at the cap.
+        block["input"] = parse(written.encode()) or written
     return block

@@ -8,7 +8,7 @@ import re
 import ssl
 import time
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from budgets import Usage
@@ -99,12 +99,11 @@ _ECHOES = ("failed_generation", "input")
 _KEY_SHAPED = re.compile(r"\b(sk-|gsk_|xai-|AIza|Bearer |Basic )[\w*.=+/-]{8,}")
 
 
-@dataclass(frozen=True, slots=True)
-class Head:
+class Head(NamedTuple):
     """What is known of a reply or an error, apart from its body, and of the request behind it."""
 
     status: int
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = MappingProxyType({})
     had_schema: bool = False
 
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
+from itertools import chain
 from typing import Any
-
-from pydantic import ValidationError
 
 from budgets import Usage
 from fanout.models import anthropic, bills, faults, streams, turns
@@ -19,6 +18,7 @@ from fanout.records.messages import Failure, Fault, Reply, Request
 _TURNS = {"chat": turns.from_chat, "responses": turns.from_responses, "messages": anthropic.read}
 _ID_HEADERS = ("x-request-id", "request-id", "apim-request-id", "mistral-correlation-id")
 _ID = re.compile(r"\w[\w.:=/-]{0,199}", re.ASCII)
+_FAILED = ("error", "insufficient_system_resource", "schema_enforcement_failed")
 _SMALLEST_CUT = 1_000
 _RUN = re.compile(r"(.)\1{3,}", re.DOTALL)
 
@@ -69,19 +69,29 @@ def judge(endpoint: Endpoint, head: Head, body: object, position: int) -> Reply 
     # A cost of zero is worth no more than the counts beside it.
     cost = cost if usage or cost else None
     note = turn.note and faults.redact(endpoint, turn.note)
-    return replace(turn, usage=usage, reported_cost=cost, note=note, tier=tier, request_id=named)
+    return Reply(
+        turn.message,
+        turn.ending,
+        usage,
+        cost,
+        note,
+        removed=turn.removed,
+        context_full=turn.context_full,
+        tier=tier,
+        request_id=named,
+    )
 
 
 def _turn(
     endpoint: Endpoint, head: Head, body: object, position: int, usage: Usage | None
-) -> Reply | Failure:
+) -> turns.Turn | Failure:
     if head.status >= 300 or not isinstance(body, dict):
         return faults.from_reply(endpoint, head, body, usage)
     if error := _error(body):
         return faults.from_reply(endpoint, head, error, usage)
     try:
         return _TURNS[endpoint.api](body, position)
-    except ValidationError:
+    except ValueError:
         said = f"{endpoint.name} at {endpoint.base_url} answered with something that is no reply"
         return Failure(Fault.TRANSIENT, said, maybe_billed=usage is None, usage=usage)
 
@@ -95,10 +105,9 @@ def _tier(endpoint: Endpoint, body: dict[str, Any]) -> str | None:
 
 def request_id(endpoint: Endpoint, head: Head, body: object) -> str | None:
     """What the provider's support asks for; failing that, the reply's own id."""
-    named = [head.headers.get(name) for name in _ID_HEADERS]
-    if isinstance(body, dict):
-        named += [body.get("request_id"), body.get("id")]
-    for name in named:
+    fields = body if isinstance(body, dict) else {}
+    # One at a time, since httpx is slow to miss a header.
+    for name in chain(map(head.headers.get, _ID_HEADERS), map(fields.get, ("request_id", "id"))):
         if isinstance(name, str) and _ID.fullmatch(name) and name != endpoint.key:
             return name
     return None
@@ -106,18 +115,13 @@ def request_id(endpoint: Endpoint, head: Head, body: object) -> str | None:
 
 def _error(body: dict[str, Any]) -> object:
     """An error under a status of 200: the provider had begun to answer when it failed."""
-    match body:
-        case {"error": error} if error:
-            return error
-        case {"choices": [{"error": error}, *_]} if error:
-            return error
-        case {"choices": [{"finish_reason": "error" | "insufficient_system_resource" as why}, *_]}:
-            return f"the reply ended with {why!r}"
-        case {"choices": [{"finish_reason": str(why)}, *_]} if "malformed" in why.lower():
-            return f"the reply ended with {why!r}"
-        case {"stop_reason": "schema_enforcement_failed" as why}:
-            return f"the reply ended with {why!r}"
-    return None
+    choices = body.get("choices")
+    choice = choices[0] if isinstance(choices, list) and choices else None
+    choice = choice if isinstance(choice, dict) else {}
+    if error := body.get("error") or choice.get("error"):
+        return error
+    why = str(choice.get("finish_reason") or body.get("stop_reason"))
+    return f"the reply ended with {why!r}" if why in _FAILED or "MALFORMED" in why.upper() else None
 
 
 def _prompt_was_cut(request: Request, usage: Usage) -> bool:

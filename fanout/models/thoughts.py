@@ -44,6 +44,7 @@ _BY_OPENING = {marks.opening: marks for marks in _MARKS}
 # A chat template can put the opening mark in the prompt.
 _BY_CLOSING = {marks.closing: marks for marks in _MARKS if not marks.plain_words}
 _CLOSING = re.compile("|".join(map(re.escape, _BY_CLOSING)))
+_CLOSING_STARTS = {closing[0] for closing in _BY_CLOSING}
 
 _SENTENCE_GOES_ON = re.compile(r"[ \t]+[a-z(]|[,.;:)、。，]")
 _BLANK_LINES = re.compile(r"\A\s*\n")
@@ -62,7 +63,9 @@ def take_off(text: str, *, given_apart: bool = False) -> Parted:
     `given_apart` says that the reply has its reasoning in a field of its own.
     """
     if not _OPENING.match(text):
-        return Parted(text) if given_apart else _after_unopened(text)
+        # Most replies have no mark's first character, and to look for one is far quicker.
+        possible = not given_apart and any(map(text.__contains__, _CLOSING_STARTS))
+        return _after_unopened(text) if possible else Parted(text)
     guessed: tuple[str, ...] = ()
     for _ in range(_MOST_MARKS):
         opened = _OPENING.match(text)

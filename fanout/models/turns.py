@@ -1,7 +1,4 @@
-"""The model's turn in a reply of OpenAI's APIs: its text, its calls and why it ended.
-
-Each is given as a `Reply` that has no bill yet.
-"""
+"""The model's turn in a reply of OpenAI's APIs: its text, its calls and why it ended."""
 
 from __future__ import annotations
 
@@ -9,10 +6,10 @@ import hashlib
 import json
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field
 
 from fanout.models import thoughts
-from fanout.records.messages import Ending, Message, Reply, ToolCall
+from fanout.records.messages import Ending, Message, ToolCall
 
 _DONE = ("stop", "tool_calls", "completed", "end_turn", "tool_use", "stop_sequence", "eos")
 _CONTEXT_FULL = ("model_length", "model_context_window_exceeded")
@@ -28,6 +25,14 @@ _THOUGHT_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _KEPT = (*_THOUGHT_FIELDS, "extra_content", "thought_signature")
 _TEXT_PARTS = ("text", "output_text")
 _THOUGHT_PARTS = ("thinking", "reasoning", "reasoning_text")
+
+
+class Turn(NamedTuple):
+    message: Message
+    ending: Ending
+    note: str
+    removed: tuple[str, ...]
+    context_full: bool = False
 
 
 class Words(NamedTuple):
@@ -62,16 +67,8 @@ class _ChatMessage(BaseModel, extra="allow"):
 
 
 class _Choice(BaseModel):
-    message: _ChatMessage
+    message: _ChatMessage | None = None
     finish_reason: str | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _allow_silence(cls, given: Any) -> Any:
-        match given:
-            case {"finish_reason": str(reason)} if _kind(reason) in _WITHOUT_MESSAGE:
-                return {**given, "message": given.get("message") or {}}
-        return given
 
 
 class _Completion(BaseModel):
@@ -94,25 +91,30 @@ class _Response(BaseModel):
     incomplete_details: _Incomplete | None = None
 
 
-def from_chat(body: object, position: int) -> Reply:
-    """`position` is the turn's place in its history. Raises ValidationError if there is no turn."""
+def from_chat(body: object, position: int) -> Turn:
+    """`position` is the turn's place in its history. Raises ValueError if there is no turn."""
     choice = _Completion.model_validate(body).choices[0]
     said = choice.message
+    if said is None:
+        if _kind(choice.finish_reason) not in _WITHOUT_MESSAGE:
+            raise ValueError("the choice has no message")
+        said = _ChatMessage()
     kept: dict[str, Any] = {}
     if own := _kept(said):
         kept["message"] = own
-    words = words_of(said.content, thought_apart=any(own.get(name) for name in _THOUGHT_FIELDS))
-    words = words._replace(refusal=said.refusal or words.refusal)
+    words = words_of(said.content, thought_apart=any(map(own.get, _THOUGHT_FIELDS)))
+    if said.refusal:
+        words = words._replace(refusal=said.refusal)
     calls: list[ToolCall] = []
     for call in said.tool_calls or ():
         calls.append(call_of(call.function, call.id, position, calls))
         if own := _kept(call):
             kept.setdefault("calls", {})[calls[-1].id] = own
     opaque = {"chat": kept} if kept else None
-    return reply_of(words, calls, opaque, choice.finish_reason)
+    return turn_of(words, calls, opaque, choice.finish_reason)
 
 
-def from_responses(body: Any, position: int) -> Reply:
+def from_responses(body: Any, position: int) -> Turn:
     response = _Response.model_validate(body)
     parts: list[Part] = []
     calls: list[ToolCall] = []
@@ -133,20 +135,19 @@ def from_responses(body: Any, position: int) -> Reply:
     reason = response.incomplete_details.reason if response.incomplete_details else None
     needed = "reasoning" in kept or "phase" in kept.get("message", ())
     opaque = {"responses": kept} if needed else None
-    return reply_of(words, calls, opaque, reason or response.status)
+    return turn_of(words, calls, opaque, reason or response.status)
 
 
-def reply_of(
+def turn_of(
     words: Words, calls: list[ToolCall], opaque: dict[str, Any] | None, reason: str | None
-) -> Reply:
+) -> Turn:
     message = Message("assistant", words.text, tuple(calls), opaque=opaque)
     if words.refusal:
-        return Reply(message, Ending.REFUSED, None, note=words.refusal, removed=words.removed)
+        return Turn(message, Ending.REFUSED, words.refusal, words.removed)
     kind = _kind(reason)
     ending = _ENDINGS.get(kind, Ending.UNKNOWN)
     note = "" if ending in (Ending.DONE, Ending.LENGTH) else reason or "no finish reason"
-    full = kind in _CONTEXT_FULL
-    return Reply(message, ending, None, note=note, removed=words.removed, context_full=full)
+    return Turn(message, ending, note, words.removed, kind in _CONTEXT_FULL)
 
 
 def _kind(reason: str | None) -> str:

@@ -283,3 +283,18 @@ async def test_a_recorded_error_about_a_setting_stops_the_run(provider, ask, rec
     got = await ask()
     assert (got.fault, got.billable) == (Fault.FATAL, False)
     assert got.request_id == exchange["reply"]["request_id"]
+
+
+async def test_a_streamed_call_with_half_a_character_can_be_stored(provider, ask):
+    call = {"type": "tool_use", "id": "a", "name": "look", "input": {}}
+    piece = {"type": "input_json_delta", "partial_json": '{"q": "\\ud83d"}'}
+    events = [
+        {"type": "message_start", "message": {"usage": USAGE}},
+        {"type": "content_block_start", "index": 0, "content_block": call},
+        {"type": "content_block_delta", "index": 0, "delta": piece},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use"}},
+    ]
+    provider.script = testing.Fault(200, "".join(f"data: {json.dumps(e)}\n\n" for e in events))
+    reply = await ask(stream=True)
+    assert reply.message.calls[0].arguments == '{"q": "\ufffd"}'
+    assert reply.usage is None  # the count at the start is not the bill

@@ -135,3 +135,6 @@ async def test_a_call_that_the_provider_could_not_read_is_the_models_to_correct(
     provider.script = testing.Fault(400, error(code="tool_use_failed", failed_generation=written))
     got = await ask()
     assert got == Failure(Fault.MALFORMED, got.message, maybe_billed=True, written=written)
+    ended = {"finish_reason": "function_call_filter: MALFORMED_FUNCTION_CALL"}
+    provider.script = testing.Fault(200, {"choices": [ended]})
+    assert (await ask()).fault is Fault.MALFORMED
