@@ -54,6 +54,24 @@ def test_a_resume_carries_in_what_was_spent():
     assert (overdrawn.deficit, overdrawn.free) == (0, 30)
 
 
+def test_a_top_up_first_pays_off_what_was_lost_beyond_the_cap():
+    overdrawn = Ledger(100, settled=90, uncertain=30)
+    overdrawn.grant(50)
+    assert (overdrawn.deficit, overdrawn.free) == (0, 30)
+
+
+def test_a_resume_does_not_forgive_an_overrun():
+    assert Ledger(100, settled=40, uncertain=5).open(30, settled=40, uncertain=5).exceeded
+
+
+def test_a_loss_that_was_not_replaced_counts_against_its_share():
+    ledger = Ledger(100)
+    share = ledger.open(30)
+    ledger.lose(ledger.hold(share, 20))
+    ledger.settle(ledger.hold(share, 10), 15)
+    assert share.exceeded
+
+
 def test_a_hold_ends_once_and_a_closed_share_takes_none():
     ledger = Ledger(100)
     share = ledger.open(50)

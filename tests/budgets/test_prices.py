@@ -66,3 +66,12 @@ def test_the_affordable_cap_is_the_largest_that_fits():
         money, read = chance.randint(0, 600), chance.randint(0, 150)
         fitting = [cap for cap in range(21) if price.worst(read, cap) <= money]
         assert price.affordable(money, read, 20) == max(fitting, default=0)
+
+
+def test_a_cached_token_costs_the_full_rate_unless_a_lower_one_is_given():
+    assert Price.per_million(2, 8).cost(Usage(1000, cached=1000)) == 2_000_000
+
+
+def test_a_call_that_may_stay_under_a_cheaper_tier_is_held_at_the_dearer():
+    price = Price((Rates(4 * M, 16 * M, 0, 0), Rates(M, M, 0, 0, above=100)))
+    assert price.worst(200, 10) == 200 * 4 + 10 * 16
