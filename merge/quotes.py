@@ -1,145 +1,159 @@
 """Looking a quote up in its source.
 
-Most quotes are copied exactly, and cost one `str.find`. For the rest, candidates are found in the
-source's *skeleton*, which forgives too much but keeps offsets cheap to recover, and each is then
-compared strictly. Exact or not, a match is refused if it was cut so as to say something else.
+Most quotes are copied exactly, and cost one `str.find`. The rest are looked for whatever their
+spacing and typography (`spans`), and then among the words that a reader sees, without the `markup`.
+However it was found, a match is refused if it was cut so as to say something else (`cuts`).
 """
 
 from __future__ import annotations
 
 import re
-import unicodedata
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import accumulate, islice
-from typing import AnyStr
+from itertools import chain, islice
 
+from merge import markup
+from merge.cuts import LONGEST_GAP, SET_ASIDE, Cuts
+from merge.markup import MASK, Span
 from merge.results import Quote, Source
-
-_Span = tuple[int, int]
+from merge.spans import IDEOGRAPHS, LETTER, UNSPACED, Index, occurrences
 
 NOT_FOUND = "not in the source"
+_TOO_SHORT = "too short"
 
 _LEAST_WORDS = 3
 _LEAST_CHARACTERS = 12
-_LONGEST_GAP = 300  # what one ellipsis may stand for
 _MOST_PARTS = 8
 _CONTEXT = 200
-_EDGE = 24  # how far to look beside a match
-_BLOCK = 512
-_MOST_CANDIDATES = 200  # bounds the work on a source that repeats itself
 
-_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
-_UNSPACED = f"{_IDEOGRAPHS}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff"
-_LETTER = rf"(?:[^\W{_UNSPACED}]|[\u0300-\u036f])"
-_SMALL_DIGITS = "²³¹⁰⁴-⁻₀-₋¼-¾⅐-⅞①-⑳"
-_DASHES = "-‐‑‒–—―−"
-_MARKS = {
-    **dict.fromkeys(map(ord, '"‘’‚‛“”„‟«»‹›′ʼ`'), "'"),
-    **dict.fromkeys(map(ord, _DASHES), "-"),
-    **dict.fromkeys(map(ord, "\u200b\u200c\u200d\u200e\u200f\u2060\ufeff\xad")),
-}
-_WIDE_MARK = re.compile(f"[{''.join(chr(code) for code in _MARKS if code > 127)}\x85\u2028\u2029]")
-_APOSTROPHES = bytes.maketrans(b'"`', b"''")
-
-_BREAK = "\uffff"  # stands for a hyphen at a line's end, which may or may not belong to the word
-_LINE_END_HYPHEN = re.compile(r"(?<=[^\W\d])[-‐\xad][ \t]*[\r\n\f]\s*(?=[^\W\d])")
-_EXPONENT = re.compile(rf"(?<=\d)(?=[{_SMALL_DIGITS}])|(?<=[{_SMALL_DIGITS}])(?=\d)")
-# A space matters between two words ("not able") and inside what would be one number ("1. 5").
-_IDLE_SPACE = re.compile(rf" (?:(?!{_LETTER})|(?<!{_LETTER} )(?!(?<=\d[.,] )\d))")
 _ELLIPSIS = re.compile(r"[\[(]?(?:\.(?: ?\.){2,}|…+)[\])]?")
-_WORD = re.compile(rf"[{_UNSPACED}]|{_LETTER}+")
-_PLAINLY_ENOUGH = re.compile(r"(?:[a-z]{2,} ){6}")
-_IDEOGRAPH = re.compile(f"[{_IDEOGRAPHS}]")
+_WORD = re.compile(rf"[{UNSPACED}]|{LETTER}+")
+_PLAINLY_ENOUGH = re.compile(r" [a-z]{4}.*? [a-z]{4}.*? [a-z]{4}")
+_IDEOGRAPH = re.compile(f"[{IDEOGRAPHS}]")
 
-_NOT = (
-    r"(?:\b(?:not|no|never|cannot|neither|nor|none|nobody|nothing|without|hardly"
-    r"|nicht|kein\w{0,2}|nie|niet|pas|jamais|non|não|nunca|не|нет)\b"
-    r"|n['’]t\b|[不没沒未无無非勿]|ない|ません)"
-)
-_NEGATION = re.compile(_NOT, re.IGNORECASE)
-_NUMERALS = "〇零一二三四五六七八九十百千万萬亿億"
-# Each pattern is tried at the cut, which is marked with a NUL in the text around it.
-_BAD_CUT = re.compile(
-    rf"""\0(?:
-        (?<={_LETTER}\0)(?:{_LETTER}|[-‐\xad]\s*{_LETTER}|['’]t\b)  # can|not, sugar|-free, can|'t
-      | (?<={_LETTER}[-‐\xad'’]\0){_LETTER}                         # non-|toxic
-      | (?<=\d\0)(?:[.,:/'’–]\d|\s\d{{3}}\b|\s?%|[{_SMALL_DIGITS}万亿]
-                   |\s(?:hundred|thousand|[mb]illion|trillion))     # 5|,000
-      | (?<=\d[.,:/–]\0)\d | (?<=\d\s\0)\d{{3}}\b                   # 1.|5
-      | (?<=[-−–]\0)[$€£]?\d | (?<=\s\.\0)\d                        # -|5
-      | (?<=[{_NUMERALS}]\0)[{_NUMERALS}]
-    )""",
-    re.VERBOSE | re.IGNORECASE,
-)
-_BAD_START = re.compile(rf"(?:{_NOT}[ \t]*\n?[ \t]*|{_LETTER}[-‐\xad]\r?\n\s*)\Z", re.IGNORECASE)
-_NOT_NEXT = re.compile(
-    r"\s+(?:not|never|n['’]t)\b|(?P<suffix>(?:では|じゃ|し)?(?:ない|ません))", re.I
-)
-_SENTENCE_START = re.compile(r"(?<=[.!?]\s)[A-Z]")
-_SENTENCE_STOP = re.compile(r"(?<=[a-z][.!?])(?:\s|\Z)")
-_AUXILIARY = re.compile(
-    r"\b(?:am|is|are|was|were|do|does|did|ha[sd]|have|can?|will|shall|may|might|must|[wc]ould"
-    r"|should)\Z",
-    re.IGNORECASE,
-)
+# Where words were found, and why that is no evidence, if it is not.
+_Match = tuple[Span, str | None]
 
 
 class Lookup:
-    """Finds quotes in one source. Keep it for all of a reply's quotes: its index is built once."""
+    """Finds quotes in one source. Keep it for all of a reply's quotes: its indexes are built once.
 
-    def __init__(self, source: Source) -> None:
+    A `literal` lookup forgives no markup, and takes every line's end for a wrap. It finds less,
+    and is the one to try first: what it finds is what a stored run was given.
+    """
+
+    def __init__(self, source: Source, *, literal: bool = False) -> None:
         self._source = source
-        self._text = _Text(source.text)
+        self._literal = literal
+        self._cuts = Cuts(source.text, all_wrapped=literal)
+        self._indexes: dict[str, Index] = {}
 
     def exactly(self, words: str) -> Quote | None:
-        """These very characters, if they are evidence."""
-        if not _enough(words):
-            return None
-        return self._quote(next(self._text.exact(words), None))
+        """These very characters, if they are enough to be evidence, and fairly cut."""
+        if _enough(words):
+            for start in occurrences(words, self._source.text):
+                if not self._cuts.fault(start, start + len(words)):
+                    return self._quote(start, start + len(words))
+        return None
 
     def loosely(self, words: str) -> Quote | None:
-        """These words, forgiving spacing, case, Unicode forms, typography and a marked ellipsis."""
-        text = self._text
-        if not _enough(words):
-            whole = _WORD.search(words) and text.bones.rstrip(b".") == _skeleton(words).rstrip(b".")
-            return self._quote(next(text.loose(words), None)) if whole else None
-        return self._quote(next(text.loose(words), None) or self._elided(words))
+        """These words, forgiving spacing, case, Unicode forms, typography, markup and ellipses.
+
+        However few they are, they are enough if they are a whole line or sentence.
+        """
+        span = next((span for span, fault in self._matches(words) if not fault), None)
+        return self._quote(*span) if span else None
 
     def why_not(self, words: str) -> str:
         """Why these words were refused, for a report. `NOT_FOUND` if nothing more can be said."""
-        if not _enough(words):
-            return "too short"
-        text = self._source.text
-        for start, end in self._text.candidates(words):
-            before, after = text[max(start - _EDGE, 0) : start], text[end : end + _EDGE]
-            if _NEGATION.search(before) or _NOT_NEXT.match(after):
-                return "cuts off a negation"
-            if text[start].isdigit() or text[end - 1].isdigit():
-                return "cuts a number or its unit"
-            return "cuts a word"
-        return NOT_FOUND
+        if fault := next((fault for _, fault in self._matches(words) if fault), None):
+            return fault
+        if self._cuts.set_aside:
+            marks = (mark for each in self._cuts.set_aside for mark in each.marks)
+            unmarked = _shown(markup.without(self._source.text, marks))[0]
+            if any(Index(unmarked).spans(_shown_words(words))):
+                return SET_ASIDE
+        return NOT_FOUND if _WORD.search(words) else _TOO_SHORT
 
-    def _elided(self, words: str) -> _Span | None:
+    def _matches(self, words: str) -> Iterator[_Match]:
+        text = self._source.text
+        yield from self._matches_in(text, words)
+        if self._literal:
+            return
+        shown = _shown_words(words)
+        for view in self._views:
+            if (view, shown) != (text, words):
+                for span, fault in self._matches_in(view, shown):
+                    yield self._with_marks(*span), fault
+
+    @cached_property
+    def _views(self) -> list[str]:
+        """The source as it may have been read: with what is struck or hidden, and without it."""
+        texts = dict.fromkeys([self._source.text, self._cuts.live])
+        return list(dict.fromkeys(view for each in texts for view in _shown(each)))
+
+    def _matches_in(self, view: str, words: str) -> Iterator[_Match]:
+        index = self._indexes.setdefault(view, Index(view))
+        enough = _enough(words)
+        # A few words may stand very often before they stand alone on a line.
+        lines = () if enough else occurrences(f"\n{words}", view)
+        for span in chain(index.spans(words), ((at + 1, at + 1 + len(words)) for at in lines)):
+            evidence = enough or self._is_whole(words, *span)
+            yield span, self._cuts.fault(*span) if evidence else _TOO_SHORT
+        yield from self._elided(index, words)
+
+    def _elided(self, index: Index, words: str) -> Iterator[_Match]:
         pieces = _ELLIPSIS.split(words)
         parts = [piece.strip() for piece in pieces if _WORD.search(piece)]
-        if not 1 < len(pieces) <= _MOST_PARTS or not _enough(" ".join(parts)):
-            return None
+        if not (parts and 1 < len(pieces) <= _MOST_PARTS):
+            return
+        enough = _enough(words) and _enough(" ".join(parts))
         # The longest part is the rarest, so the others are looked for only around it.
-        reach = len(parts) * _LONGEST_GAP + 2 * len(words)
-        for start, end in islice(self._text.loose(max(parts, key=len)), _MOST_PARTS):
+        reach = len(parts) * LONGEST_GAP + 2 * len(words)
+        rarest = index.spans(max(parts, key=len))
+        fair_first = sorted(rarest, key=lambda span: bool(self._cuts.fault(*span)))
+        for start, end in fair_first[:_MOST_PARTS]:
             base = max(start - reach, 0)
-            if span := _Text(self._source.text[base : end + reach]).chain(parts):
-                span = (base + span[0], base + span[1])
-                if self._text.fairly_cut(*span):
-                    return span
-        return None
+            near = Index(index.text[base : end + reach])
+            places = [[(base + a, base + b) for a, b in near.spans(part)] for part in parts]
+            if match := self._chain(places):
+                yield match if enough else (match[0], _TOO_SHORT)
 
-    def _quote(self, span: _Span | None) -> Quote | None:
-        if span is None:
-            return None
-        start, end = span
+    def _chain(self, places: list[list[Span]]) -> _Match | None:
+        """The best span that has a place of each part, in order: without fault, and shortest."""
+        cuts = self._cuts
+        chains = [(span, cuts.fault(*span)) for span in places[0]]
+        for spans in places[1:]:
+            longer = []
+            for start, end in spans:
+                own = cuts.fault(start, end)
+                ways = [
+                    ((first, end), fault or cuts.gap_fault(last, start) or own)
+                    for (first, last), fault in chains
+                    if last <= start
+                ]
+                longer += [min(ways, key=_rank)] if ways else []
+            chains = longer
+        return min(chains, key=_rank, default=None)
+
+    def _is_whole(self, words: str, start: int, end: int) -> bool:
+        """Whether words that are too few to stand for themselves are all that is said there."""
+        cuts, count = self._cuts, len(_WORD.findall(words))
+        if count > 1 and cuts.is_value(start, end):  # a lone "yes" says nothing without its label
+            return True
+        return count > 0 and (cuts.is_line(start, end) or cuts.is_sentence(start, end))
+
+    def _with_marks(self, start: int, end: int) -> Span:
+        """The span with the marks that cling to it, so that none is left open."""
+        view = self._views[0]
+        while view[start - 1 : start] == MASK:
+            start -= 1
+        while view[end : end + 1] == MASK:
+            end += 1
+        return start, end
+
+    def _quote(self, start: int, end: int) -> Quote:
         source, text = self._source, self._source.text
         return Quote(
             source.address,
@@ -153,101 +167,22 @@ class Lookup:
         )
 
 
-class _Text:
-    """The spans at which words stand in a text."""
+def _shown(text: str) -> list[str]:
+    """The text without its markup, and then with the marks that start its lines.
 
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    @cached_property
-    def _blocks(self) -> list[bytes]:
-        return [_skeleton(self.text[at : at + _BLOCK]) for at in range(0, len(self.text), _BLOCK)]
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return list(accumulate(map(len, self._blocks), initial=0))
-
-    @cached_property
-    def bones(self) -> bytes:
-        return b"".join(self._blocks)
-
-    def exact(self, words: str) -> Iterator[_Span]:
-        spans = ((at, at + len(words)) for at in _occurrences(words, self.text))
-        return (span for span in spans if self.fairly_cut(*span))
-
-    def loose(self, words: str) -> Iterator[_Span]:
-        return (span for span in self.candidates(words) if self.fairly_cut(*span))
-
-    def candidates(self, words: str) -> Iterator[_Span]:
-        bones = _skeleton(words)
-        for at in _occurrences(bones, self.bones):
-            start, end = self._offset(at), self._offset(at + len(bones) - 1) + 1
-            if words[0] in _DASHES and start and self.text[start - 1] in _DASHES:
-                start -= 1  # a minus sign, which the skeleton lacks
-            if _same(self.text[start:end], words):
-                yield start, end
-
-    def chain(self, parts: list[str]) -> _Span | None:
-        """The shortest span that has the parts in order, with nothing telling between them."""
-        spans = list(self.loose(parts[0]))
-        for part in parts[1:]:
-            reached = []
-            for start, end in self.loose(part):
-                firsts = [first for first, last in spans if self._may_skip(last, start)]
-                if firsts:
-                    reached.append((max(firsts), end))
-            spans = reached
-        return min(spans, key=lambda span: span[1] - span[0], default=None)
-
-    def fairly_cut(self, start: int, end: int) -> bool:
-        """Whether the span splits no word or number, and leaves no "not" just outside."""
-        text = self.text
-        if _whole_sentences(text, start, end):
-            return True
-        before, after = text[max(start - _EDGE, 0) : start], text[end : end + _EDGE]
-        head = f"{before}\0{text[start : start + _EDGE]}"
-        tail = f"{text[max(end - _EDGE, 0) : end]}\0{after}"
-        denial = _NOT_NEXT.match(after)  # "we can| not", unlike "we chose rubber| not steel"
-        return not (
-            _BAD_CUT.match(head, len(before))
-            or _BAD_CUT.match(tail, len(tail) - len(after) - 1)
-            or _BAD_START.search(before)
-            or (denial and (denial["suffix"] or _AUXILIARY.search(text, start, end)))
-            or (after and unicodedata.category(after[0]) in ("Mn", "Mc"))
-        )
-
-    def _may_skip(self, start: int, end: int) -> bool:
-        if not 0 <= end - start <= _LONGEST_GAP:
-            return False
-        gap = self.text[start:end]
-        beside_number = self.text[start - 1].isdigit() or re.match(
-            r"\W?\d", self.text[end : end + 2]
-        )
-        return not (_NEGATION.search(gap) or (beside_number and re.search(r"\d", gap)))
-
-    def _offset(self, bone: int) -> int:
-        """Where the character that gave this part of the skeleton is in the text."""
-        block = bisect_right(self._starts, bone) - 1
-        base = block * _BLOCK
-        return base + bisect_left(
-            range(_BLOCK),
-            bone - self._starts[block] + 1,
-            key=lambda last: len(_skeleton(self.text[base : base + last + 1])),
-        )
+    A wrapped line may start with a dash or a `>` that is part of the sentence.
+    """
+    views = [markup.inline(each) for each in dict.fromkeys([markup.unquoted(text), text])]
+    return [view.replace("|", " ") for view in (markup.unlisted(views[0]), *views)]
 
 
-def _whole_sentences(text: str, start: int, end: int) -> bool:
-    """The usual quote, and quick to see: it starts after a full stop, and ends with one."""
-    opens = start == 0 or _SENTENCE_START.match(text, start)
-    return bool(opens and _SENTENCE_STOP.match(text, end))
+def _shown_words(words: str) -> str:
+    return markup.seen(_shown(words)[0]).strip()
 
 
-def _occurrences(needle: AnyStr, text: AnyStr) -> Iterator[int]:
-    at = -1
-    for _ in range(_MOST_CANDIDATES if needle else 0):
-        if (at := text.find(needle, at + 1)) < 0:
-            return
-        yield at
+def _rank(match: _Match) -> tuple[bool, int]:
+    (start, end), fault = match
+    return bool(fault), end - start
 
 
 def _enough(words: str) -> bool:
@@ -258,24 +193,3 @@ def _enough(words: str) -> bool:
         return False
     size = len("".join(words.split()))
     return size >= _LEAST_CHARACTERS or size + len(_IDEOGRAPH.findall(words)) >= _LEAST_CHARACTERS
-
-
-def _skeleton(text: str) -> bytes:
-    """No spaces, dashes, case or forms. Each character folds alone, so lengths add up."""
-    text = unicodedata.normalize("NFKD", text).casefold()
-    if not text.isascii():
-        text = _WIDE_MARK.sub(lambda mark: _MARKS.get(ord(mark[0])) or "", text)
-    return text.encode(errors="surrogatepass").translate(_APOSTROPHES, b"- \t\n\v\f\r")
-
-
-def _fold(text: str) -> str:
-    text = unicodedata.normalize("NFKD", _EXPONENT.sub("^", text)).casefold().translate(_MARKS)
-    return _IDLE_SPACE.sub("", " ".join(text.split())).replace("--", "-")
-
-
-def _same(found: str, words: str) -> bool:
-    wanted = _fold(words).rstrip("-")
-    if _fold(found) == wanted:
-        return True
-    pieces = _fold(_LINE_END_HYPHEN.sub(_BREAK, found)).split(_BREAK)
-    return len(pieces) > 1 and bool(re.fullmatch("-?".join(map(re.escape, pieces)), wanted))

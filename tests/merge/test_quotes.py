@@ -155,17 +155,41 @@ def test_any_run_of_words_is_found_wherever_it_falls(words, padding, space):
     assert look_up(" ".join(["START", *words, "end"]), text) == original
 
 
+REASONS = (
+    """We do **not** use rubber for the case. The unit price is 5 bn. Unsafe for small children.
+The old price was 7 euros, and postage is 10 euros. You may ~~not~~ keep a dog.
+[hidden: The notice is ninety days.] We go on. """
+    + "Talk. " * 60
+    + "So it all ends."
+)
+
+
 @pytest.mark.parametrize(
     ("written", "why"),
     [
         ("we go with steel", "not in the source"),
+        ("steel", "not in the source"),
         ("rubber", "too short"),
+        ("...", "too short"),
         ("use rubber for the case", "cuts off a negation"),
         ("The unit price is 5", "cuts a number or its unit"),
         ("safe for small children", "cuts a word"),
+        ("We ... rubber for the case", "leaves out a negation"),
+        ("The old price was ... 10 euros", "leaves out a number"),
+        ("We go on ... it all ends", "leaves out too much"),
+        ("You may not keep a dog", "gives struck or hidden words without their marks"),
+        ("The notice is ninety days", "gives struck or hidden words without their marks"),
     ],
 )
 def test_a_refusal_has_a_reason(written, why):
-    text = "We do not use rubber for the case. The unit price is 5,000. Unsafe for small children."
-    assert look_up(written, text) is None
-    assert Lookup(Source("a", text)).why_not(written) == why
+    assert look_up(written, REASONS) is None
+    assert Lookup(Source("a", REASONS)).why_not(written) == why
+
+
+def test_a_literal_lookup_forgives_form_but_neither_markup_nor_a_lines_end():
+    source = Source("a", "We go **with** rubber. Smoker: No\nWalks five miles a day.")
+    literal, usual = Lookup(source, literal=True), Lookup(source)
+    assert literal.loosely("WE GO **WITH** RUBBER")
+    for words in "We go with rubber", "Walks five miles a day":
+        assert usual.loosely(words)
+        assert literal.loosely(words) is None
