@@ -1,8 +1,12 @@
-"""The program that a reading process runs: pickled calls in, pickled answers out."""
+"""The program that a reading process runs: pickled calls in, pickled answers out.
+
+A None among the answers asks for the time limit to start again.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 import pickle
 import queue
@@ -34,6 +38,16 @@ def _skip_package_imports() -> None:
     for name, folder in (("fanout", here.parent), ("fanout.documents", here)):
         sys.modules[name] = types.ModuleType(name)
         sys.modules[name].__path__ = [str(folder)]
+    vars(sys.modules["fanout"])["__getattr__"] = _import_in_full
+
+
+def _import_in_full(name: str) -> Any:
+    """A user's reader may live in a module that imports fanout's public names."""
+    if name.startswith("__") and name != "__version__":
+        raise AttributeError(name)
+    for package in ("fanout", "fanout.documents"):
+        del sys.modules[package]
+    return getattr(importlib.import_module("fanout"), name)
 
 
 def _listen(source: BinaryIO, calls: queue.SimpleQueue[Any]) -> None:
@@ -58,11 +72,16 @@ def _serve() -> None:
     _skip_package_imports()
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not end up among the answers
+
+    def send(message: object) -> None:
+        pickle.dump(message, answers, pickle.HIGHEST_PROTOCOL)
+        answers.flush()
+
+    importlib.import_module("fanout.documents.programs").renew = lambda: send(None)  # type: ignore[attr-defined]
     calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(sys.stdin.buffer, calls), daemon=True).start()
     while True:
-        pickle.dump(_answer(calls.get()), answers, pickle.HIGHEST_PROTOCOL)
-        answers.flush()
+        send(_answer(calls.get()))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,14 @@ from fanout.documents import limits
 from fanout.documents.extracts import Unreadable
 
 
+@dataclass(slots=True)
+class Unpacked:
+    """From one file's archives so far, however they nest."""
+
+    bytes: int = 0
+    files: int = 0
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     name: str = ""
@@ -24,6 +32,7 @@ class Context:
     scratch: str | None = None
     """A folder, not made yet, that is removed afterwards even if the reader is killed."""
     depth: int = 0
+    unpacked: Unpacked = field(default_factory=Unpacked)
 
     def inside(self, name: str) -> Context:
         """For a file within this one."""
@@ -31,7 +40,7 @@ class Context:
             raise Unreadable(
                 f"nested more than {limits.MAX_ATTACHMENT_DEPTH} deep; save it as its own file"
             )
-        return replace(self, name=name, path=None, per_record=False, depth=self.depth + 1)
+        return replace(self, name=name, path=None, depth=self.depth + 1)
 
     def reader(self) -> str | None:
         """The suffix by which a user's reader claims this file."""

@@ -84,10 +84,10 @@ class Builder:
     def include(self, inner: Extract, place: str) -> None:
         """Add another document, such as an attachment, whose places and gaps lie within `place`."""
         self.gaps += [(within(place, what), why) for what, why in inner.gaps]
-        start = self.add(inner.text, place)
+        start = self.add(inner.text.rstrip(), place)
         shift = start - (len(inner.text) - len(inner.text.lstrip("\n")))
         for offset, label in inner.places:
-            self._mark(max(offset + shift, start), within(place, label))
+            self._mark(min(max(offset + shift, start), self.length), within(place, label))
         self._ocr += [(begin + shift, end + shift) for begin, end in inner.ocr]
 
     def extract(self) -> Extract:
@@ -135,14 +135,6 @@ def clean(text: str) -> str:
 
 def line(text: str) -> str:
     return " ".join(clean(text).split())
-
-
-def row(cells: Iterable[str]) -> str:
-    """A table's row, as Markdown writes one. Empty if no cell holds anything."""
-    texts = [line(cell).replace("|", "\\|") for cell in cells]
-    while texts and not texts[-1]:
-        texts.pop()
-    return f"| {' | '.join(texts)} |" if texts else ""
 
 
 def numbered(noun: str, numbers: Sequence[int]) -> str:

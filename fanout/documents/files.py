@@ -32,7 +32,7 @@ class File:
         """The file's bytes, or `Unreadable`. Never waits on a pipe or a device."""
         if self.path is None or self.data is not None:
             data = self.data or b""
-            _check_size(len(data))
+            check_size(len(data))
             return data.encode("utf-8", "replace") if isinstance(data, str) else data
         path = Path(self.path)
         try:
@@ -44,7 +44,7 @@ class File:
                 )
             if not stat.S_ISREG(status.st_mode):
                 raise Unreadable("a pipe, socket or device; send its text to standard input")
-            _check_size(status.st_size)
+            check_size(status.st_size)
             return path.read_bytes()
         except PermissionError:
             raise Unreadable("permission denied; make it readable, or exclude it") from None
@@ -54,7 +54,7 @@ class File:
             raise Unreadable(f"could not be opened ({error.strerror}); check the file") from None
 
 
-def _check_size(size: int) -> None:
+def check_size(size: int) -> None:
     if size > limits.MAX_FILE_BYTES:
         raise Unreadable(f"larger than {limits.MAX_FILE_BYTES // limits.MB} MB; split the file")
 
@@ -133,7 +133,7 @@ class _Walk:
                 self._keep(folder, real, max(1, prefix.count("/")))
             for entry in entries or ():
                 name = prefix + entry.name
-                if _hidden(entry.name):
+                if is_hidden(entry.name):
                     self.skipped += 1
                 elif not _is_folder(entry):
                     self._file(entry.path, real + os.sep + entry.name, name)
@@ -175,7 +175,7 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     return name.startswith(_HIDDEN_PREFIXES) or name.lower() in _SYSTEM_NAMES
 
 

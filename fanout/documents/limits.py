@@ -8,7 +8,7 @@ MAX_TASKS = 1_000_000
 MAX_FILE_BYTES = 512 * MB
 
 MAX_UNPACKED_BYTES = 1024 * MB
-"""What an Office file, which is a zip archive, may unpack to."""
+"""What a zip archive, which an Office file is too, may unpack to."""
 
 MAX_TEXT_CHARACTERS = 512 * MB
 """The text of one file. A small workbook can repeat a long string without end."""
@@ -16,7 +16,7 @@ MAX_TEXT_CHARACTERS = 512 * MB
 MAX_FOLDER_DEPTH = 100
 
 MAX_ATTACHMENT_DEPTH = 10
-"""Mail attached to mail."""
+"""Files within mail and archives."""
 
 MAX_READ_SECONDS = 300.0
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import inspect
 import os
 import shutil
@@ -72,6 +73,10 @@ def _check_call(suffix: str, reader: object) -> None:
 
 def engine() -> tuple[str, str]:
     """Tesseract's version, and the languages that it is to recognise."""
+    if not importlib.util.find_spec("PIL"):
+        raise InputError(
+            f"OCR needs the extra fanout-llm[ocr] and Tesseract; install both ({_INSTALL})"
+        )
     if not shutil.which("tesseract"):
         raise InputError(f"OCR needs Tesseract, which is not on the PATH; {_INSTALL} adds it")
     installed = [name for name in _ask("--list-langs")[1:] if name not in ("osd", "equ", "snum")]

@@ -10,11 +10,12 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
+import signal
 import subprocess
 import sys
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -26,6 +27,9 @@ T = TypeVar("T")
 _INHERITED = (
     *("PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "TEMP", "TMP", "SYSTEMROOT"),
     *("PYTHONHOME", "PYTHONDONTWRITEBYTECODE", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"),
+    # Where OCR, and a user's reader, find their models.
+    *("TESSDATA_PREFIX", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "XDG_CACHE_HOME"),
+    "CUDA_VISIBLE_DEVICES",
 )
 _local = threading.local()
 
@@ -47,27 +51,22 @@ class _Child:
         process = self._running()
         assert process.stdin
         assert process.stdout
-        late = threading.Event()
-
-        def expire() -> None:
-            late.set()
-            process.kill()
-
-        timer = threading.Timer(seconds, expire)
-        timer.daemon = True
-        timer.start()
+        late, answer = threading.Event(), None
         try:
-            pickle.dump((function, args), process.stdin, pickle.HIGHEST_PROTOCOL)
-            process.stdin.flush()
-            value: T
-            value, error = pickle.load(process.stdout)
+            with _limited(seconds, process, late):
+                pickle.dump((function, args), process.stdin, pickle.HIGHEST_PROTOCOL)
+                process.stdin.flush()
+                answer = pickle.load(process.stdout)
+            while answer is None:  # it has come to a step that has a time limit of its own
+                with _limited(seconds, process, late):
+                    answer = pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
             self._reap()
             if late.is_set():
                 raise Lost(f"took more than {seconds:g} seconds") from None
             raise Lost(f"crashed (status {process.returncode})") from None
-        finally:
-            timer.cancel()
+        value: T
+        value, error = answer
         if error is not None:
             raise error
         return value
@@ -77,7 +76,7 @@ class _Child:
         with self._lock:
             self._closed = True
             if self._process:
-                self._process.kill()
+                _kill(self._process)
 
     def _running(self) -> subprocess.Popen[bytes]:
         with self._lock:
@@ -88,6 +87,31 @@ class _Child:
                 self._process = _start()
                 self._reap = weakref.finalize(self, _end, self._process)
             return self._process
+
+
+@contextlib.contextmanager
+def _limited(
+    seconds: float, process: subprocess.Popen[bytes], late: threading.Event
+) -> Iterator[None]:
+    def expire() -> None:
+        late.set()
+        _kill(process)
+
+    timer = threading.Timer(seconds, expire)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """With the processes that a user's reader started, which are in its group."""
+    if os.name == "posix" and process.returncode is None:
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
 
 
 def _start() -> subprocess.Popen[bytes]:
@@ -110,7 +134,7 @@ def _start() -> subprocess.Popen[bytes]:
 
 def _end(process: subprocess.Popen[bytes]) -> None:
     with contextlib.suppress(OSError), process:
-        process.kill()
+        _kill(process)
 
 
 def isolated(seconds: float, function: Callable[..., T], *args: Any) -> T:

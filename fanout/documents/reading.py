@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import secrets
 import shutil
@@ -14,7 +15,7 @@ from pathlib import Path
 
 import trio
 
-from fanout.documents import formats, limits, options, released
+from fanout.documents import formats, limits, options, programs, released
 from fanout.documents.context import Context
 from fanout.documents.executors import Killed, submit
 from fanout.documents.extracts import Extract, Unreadable, line
@@ -78,7 +79,11 @@ class _Loader:
         self._key = f"{READER_VERSION} {per_record:d} {engine} {languages}"
         # Nothing shows whether a user's reader, or anything that it calls, has changed since last
         # time. So what it may have touched gets a key that no other job will have.
-        self._once = secrets.token_hex(16) if readers else ""
+        self._once = secrets.token_hex(16)
+
+    @functools.cached_property
+    def _converts(self) -> bool:
+        return programs.libreoffice() is not None
 
     def batch(self, files: Iterator[tuple[int, File]]) -> list[_Loaded]:
         batch, size = [], 0
@@ -99,8 +104,10 @@ class _Loader:
         format = formats.identify(data, context)
         content = hashlib.sha256(data).hexdigest()
         key = f"{self._key} {format} {content}"
-        if format == "custom":
-            key += f" {self._once} {index}"  # it is told the file's name, and may use it
+        if format in formats.NESTING:
+            key += f" {self._converts}"
+        if context.readers and format in ("custom", *formats.NESTING):
+            key += f" {self._once} {index}"  # a reader is told the file's name, and may use it
         unread = Reading(
             index,
             file.name,

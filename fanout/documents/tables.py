@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, islice
 
@@ -95,7 +95,7 @@ def names_columns(row: Row, below: Sequence[Row]) -> bool:
     return bool(counted.intersection(worded)) or not counted.intersection(figures)
 
 
-def has_figures(row: Row) -> bool:
+def has_figures(row: Iterable[str]) -> bool:
     return any(_FIGURE.fullmatch(cell.strip()) for cell in row)
 
 
@@ -124,10 +124,13 @@ def _header_rows(rows: Sequence[Row]) -> tuple[int, int]:
     below = rows[first + 1 :]
     if not names_columns(rows[first], below):
         return first, first
-    # Under a header with merged cells, a second row tells their columns apart.
-    merged = below and not all(rows[first][n:] and rows[first][n] for n in range(len(below[0])))
-    second = merged and filled[first + 1] > 1 and not has_figures(below[0])
-    return first, first + (2 if second and _figure_columns(below[1:]) else 1)
+    # Under a header with merged cells, further rows tell their columns apart.
+    last, width = first + 1, max(map(len, rows))
+    while last < len(rows) and filled[last - 1] < width and filled[last] > 1:
+        if has_figures(rows[last]) or not _figure_columns(rows[last + 1 :]):
+            break
+        last += 1
+    return first, last
 
 
 def _cells(line: str, delimiter: str) -> Row:

@@ -1,15 +1,14 @@
 import json
-from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
 
-from fanout.documents import File, find, limits
+from fanout.documents import File, find, parts, programs
 from fanout.documents.extracts import Unreadable
-from tests.documents.samples import extract, pdf, read_now, zipped
+from tests.documents.samples import SCAN, compound, extract, pdf, place, read_now, zipped
 
 SHARED = Path(__file__).parents[3] / "shared/data/files"
-SCAN = "q 612 0 0 792 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q"
+FAULTS = SHARED.with_name("faults")
 
 
 @pytest.mark.skipif(not SHARED.is_dir(), reason="the public sample files are not here")
@@ -23,6 +22,52 @@ def test_real_files_read_as_labelled():
         text = " ".join(reading.extracts[0].text.split())
         assert [phrase for phrase in label["contains"] if phrase not in text] == []
         assert [phrase for phrase in label.get("navigation", ()) if phrase in text] == []
+
+
+@pytest.mark.skipif(not FAULTS.is_dir(), reason="the sample faults are not here")
+def test_known_faults_read_as_labelled():
+    found = {reading.name: reading.extracts[0] for reading in read_now(find([FAULTS]).files)}
+    for label in map(json.loads, (FAULTS / "expected.jsonl").read_text().splitlines()):
+        text = found[label["file"]].text
+        assert [phrase for phrase in label["contains"] if phrase not in text] == []
+        assert [phrase for phrase in label["lacks"] if phrase in text] == []
+    assert {name: each.gaps[0][0] for name, each in found.items() if each.gaps} == {
+        "stamped_scan.pdf": "page 1"
+    }
+    table = found["long.csv"]
+    _, *later = parts(table.text, 1500, table.delimiter)
+    assert {table.text[slice(*part.header)] for part in later} == {"Depot,Ordered,Returned,Lost\n"}
+
+
+def test_files_written_into_a_text_as_base64_are_left_out_line_for_line():
+    data = "QUJD" * 19
+    text = (
+        f"![Sales](data:image/png;base64,{data}\n{data})\n[x](data:application/pdf;base64,{data})"
+    )
+    found = extract("a.md", text)
+    assert found.text == "![Sales](data:image/png,omitted\n)\n[x](data:application/pdf,omitted)"
+    assert [what for what, _ in found.gaps] == ["embedded application/pdf"]
+    assert data not in extract("a.json", json.dumps({"logo": text.split()[0]})).text
+
+
+def test_characters_that_could_not_be_decoded_are_named_unless_the_file_shows_that():
+    assert (
+        extract("a.txt", "x \ud800 y".encode("utf-16", "surrogatepass")).gaps[0][0] == "1 character"
+    )
+    assert extract("a.txt", "x \ufffd y").gaps == ()
+
+
+@pytest.mark.parametrize("name", ["a.doc", "a.ppt"])
+def test_old_office_files_say_that_they_need_libreoffice(name, monkeypatch):
+    monkeypatch.setattr(programs, "libreoffice", lambda: None)
+    data = compound({"WordDocument" if name == "a.doc" else "PowerPoint Document": bytes(20)})
+    with pytest.raises(Unreadable, match="LibreOffice, which is not installed; install it, or"):
+        extract(name, data)
+
+
+def test_an_export_that_only_calls_itself_xls_is_read_as_what_it_is():
+    assert extract("a.xls", "<table><tr><td>a<td>1</table>").text == "| a | 1 |"
+    assert extract("a.xls", "a\tb\n" + "x\t1\n" * 9).delimiter == "\t"
 
 
 @pytest.mark.parametrize("name", ["a.txt", "A.MD", "a.csv", "a.log", "a.py", "README"])
@@ -39,9 +84,12 @@ def test_plain_text_is_exactly_the_file(name):
         ("a.html", b"<script>app()</script>", "empty"),
         ("a.png", b"\x89PNG\r\n\x1a\n" + bytes(20), "a picture"),
         ("a.bin", bytes(range(256)), "unknown format"),
-        ("a.rtf", b"{\\rtf1 words}", "RTF"),
-        ("a.zip", zipped({"a.txt": "words"}), "unpack it"),
-        ("a.doc", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "old Office"),
+        ("a.gz", b"\x1f\x8b\x08" + bytes(20), "unpack it"),
+        ("a.pages", zipped({"Index/Document.iwa": "x"}), "Pages, Numbers or Keynote"),
+        ("a.pub", compound({"Contents": b"x"}), "old Office"),
+        ("a.doc", compound({"WordDocument": bytes(11) + b"\1"}), "password"),
+        ("a.xls", compound({"Workbook": b"\x2f\0\0\0"}), "password"),
+        ("a.odt", zipped({"META-INF/manifest.xml": "<encryption-data/>"}), "password"),
         ("a.docx", b"PK\x03\x04 cut short", "damaged"),
         ("a.pdf", pdf([(50, 700, "words")])[:90], "damaged"),
         ("a.pdf", pdf([SCAN]), "no text layer"),
@@ -64,66 +112,6 @@ def test_contents_give_the_format_where_the_name_does_not():
     assert extract("wrong.txt", pdf([(50, 700, "words")])).text == "words"
     assert extract("-", "<!DOCTYPE html><p>words".encode("utf-16")).text == "words"
     assert extract("-", "From: a@b\r\nMessage-ID: <1>\r\n\r\nwords").text == "From: a@b\n\nwords"
-
-
-def test_pdf_pages_have_offsets_and_those_without_text_are_named():
-    data = pdf([(50, 700, "one")], [], [SCAN], [(50, 700, "four")], [SCAN, (50, 20, "p. 5")])
-    found = extract("a.pdf", data)
-    assert [found.text[start:].split("\n")[0] for start in found.pages] == [
-        *("one", "", "", "four", "p. 5")
-    ]
-    assert found.gaps == (
-        ("pages 2-3", "no text layer"),
-        ("page 5", "a picture with almost no text layer"),
-    )
-
-
-@pytest.mark.parametrize("woven", [False, True])
-def test_pdf_columns_are_read_in_order(woven):
-    left = [(50, 700 - 12 * n, f"the left column goes on {n}") for n in range(6)]
-    right = [(320, 700 - 12 * n, f"and the right one follows {n}") for n in range(6)]
-    written = sorted(left + right, key=lambda line: -line[1]) if woven else left + right
-    lines = extract("a.pdf", pdf([(200, 750, "Title"), *written])).text.split("\n")
-    assert lines == ["Title", *(text for _, _, text in left + right)]
-
-
-def test_pdf_table_rows_stay_rows():
-    rows = [(f"Item number {n} of many", f"Costs {n} dollars a year") for n in range(6)]
-    cells = [(50 + 270 * c, 700 - 12 * n, row[c]) for n, row in enumerate(rows) for c in (0, 1)]
-    assert extract("a.pdf", pdf(cells)).text.split("\n") == [" ".join(row) for row in rows]
-
-
-def test_pdf_words_broken_over_lines_are_joined():
-    lines = ["a well-known con-", "troller is well-", "known here"]
-    data = pdf([(50, 700 - 12 * n, text) for n, text in enumerate(lines)])
-    assert extract("a.pdf", data).text == "a well-known controller is well-known here"
-
-
-def test_html_keeps_content_and_drops_navigation():
-    page = """<title>T</title><style>p{}</style><body class="nav"><form>
-    <a class="skip-link" href="#m">Skip</a><nav><h2>Menu</h2><a href="/">Home</a></nav>
-    <div class="has-sidebar"><header><h1>Head</h1></header><p>One <b>bo</b>ld
-    &amp; <a href="x">a link that is part of the text</a><br>two</p></div>
-    <ol start=3><li>c<li>d</ol><pre>x\n  y</pre><aside>A caveat.</aside>
-    <table><tr><th colspan=2>H<th>I<tr><td><p>1</p><td><td>3</table>
-    <footer><a href="p">Privacy</a></footer></form></body></html><p>After"""
-    assert extract("a.HTM", page).text.split("\n\n") == [
-        *("T", "# Head", "One bold & a link that is part of the text\ntwo", "3. c\n4. d"),
-        *("x\n  y", "A caveat.", "| H | | I |\n| 1 | | 3 |", "After"),
-    ]
-
-
-def test_html_content_survives_bad_markup():
-    prose = "Real content. " * 30
-    assert prose.strip() in extract("a.html", f"<p>x<nav><a href=/>Home</a><p>{prose}").text
-    assert extract("a.html", "<div>" * 5000 + "deep").text == "deep"
-    assert extract("a.html", "<nav><a href=a>Only links</a></nav>").text == "Only links"
-
-
-@pytest.mark.parametrize("codec", ["shift_jis", "utf-8", "utf-16"])
-def test_html_saved_again_under_a_stale_charset(codec):
-    page = '<meta charset="Shift_JIS"><p>会議は来週です</p>'
-    assert extract("a.html", page.encode(codec)).text == "会議は来週です"
 
 
 def test_json_escapes_are_spelled_out_line_for_line():
@@ -159,42 +147,7 @@ def test_captions_become_turns_with_speakers():
     turns = "[{0}00:01] Ann Lee: We pick rubber for R&D.\n[{0}00:04] Bo: Is 1 < 2?\n"
     assert extract("a.vtt", vtt).text == turns.format("")
     assert extract("a.srt", srt).text == turns.format("00:")
-
-
-def mail(subject, body="Body."):
-    message = EmailMessage()
-    message["Subject"] = subject
-    message.set_content(body, charset="iso-8859-1")
-    return message
-
-
-def test_mail_attachments_are_read_or_named():
-    message = mail("Réunion de mardi", "Voilà.")
-    for name, data in {"r.pdf": pdf([(50, 700, "inside")], []), "p.png": b"\x89PNG\0"}.items():
-        message.add_attachment(data, "application", "octet-stream", filename=name)
-    message.add_attachment(mail("Earlier"))
-    found = extract("a.eml", message.as_bytes())
-    assert found.text.split("\n\n") == [
-        *("Subject: Réunion de mardi", "Voilà.", "## Attachment: r.pdf", "inside"),
-        *("Subject: Earlier", "Body."),
-    ]
-    assert [what for what, _ in found.gaps] == ["attachment r.pdf, page 2", "attachment p.png"]
-
-
-def test_a_stub_of_plain_mail_gives_way_to_the_html():
-    message = mail("S", "View this as HTML.")
-    message.add_alternative("<p>The whole story, which only this part tells in full.", "html")
-    assert extract("a.eml", message.as_bytes()).text.endswith("tells in full.")
-
-
-def test_mail_nested_too_deep_is_a_gap():
-    message = mail("innermost")
-    for _ in range(limits.MAX_ATTACHMENT_DEPTH + 1):
-        message, inner = mail("outer"), message
-        message.add_attachment(inner)
-    found = extract("a.eml", message.as_bytes())
-    assert "innermost" not in found.text
-    assert "nested more than" in found.gaps[0][1]
+    assert place(extract("a.vtt", vtt), "Is 1") == "at 00:04"
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,22 @@
 import datetime
 import io
+import re
 
 import docx
 import openpyxl
 import pptx
 import pytest
 from openpyxl.comments import Comment
+from openpyxl.formatting.rule import FormulaRule
+from openpyxl.styles import Font, PatternFill
 from PIL import Image
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
-from fanout.documents import limits
+from fanout.documents import limits, parts
 from fanout.documents.extracts import Unreadable
-from tests.documents.samples import extract, saved, unzipped, zipped
+from tests.documents import ordinary
+from tests.documents.samples import extract, place, saved, unzipped, zipped
 
 BOX = (0, 0, 99999, 99999)
 
@@ -36,21 +40,21 @@ def test_word_headings_lists_tables_margins_and_comments():
 
 
 def test_word_tracked_changes_text_boxes_controls_and_footnotes():
-    parts = unzipped(saved(docx.Document()))
+    members = unzipped(saved(docx.Document()))
     box = "<w:txbxContent><w:p><w:r><w:t>Boxed</w:t></w:r></w:p></w:txbxContent>"
     body = f"""<w:body><w:sdt><w:sdtContent><w:p><w:r><w:t>Pay </w:t></w:r>
     <w:del><w:r><w:delText>ten</w:delText></w:r></w:del><w:ins><w:r><w:t>nine</w:t></w:r></w:ins>
     <w:r><w:instrText>PAGE</w:instrText><w:footnoteReference w:id="2"/><mc:AlternateContent>
     <mc:Choice>{box}</mc:Choice><mc:Fallback>{box}</mc:Fallback></mc:AlternateContent></w:r>
     </w:p></w:sdtContent></w:sdt>"""
-    parts["word/document.xml"] = parts["word/document.xml"].replace(b"<w:body>", body.encode())
-    parts["word/notes.xml"] = (
+    members["word/document.xml"] = members["word/document.xml"].replace(b"<w:body>", body.encode())
+    members["word/notes.xml"] = (
         '<footnotes><footnote id="2"><p><r><t>Net.</t></r></p></footnote></footnotes>'
     )
     links = "word/_rels/document.xml.rels"
     link = b'<Relationship Id="n" Type="x/footnotes" Target="notes.xml"/></Relationships>'
-    parts[links] = parts[links].replace(b"</Relationships>", link)
-    assert extract("a.docx", zipped(parts)).text == "Pay nine[^2]\n\nBoxed\n\n[^2]: Net."
+    members[links] = members[links].replace(b"</Relationships>", link)
+    assert extract("a.docx", zipped(members)).text == "Pay nine[^1]\n\nBoxed\n\n[^1]: Net."
 
 
 def test_slides_keep_groups_charts_and_notes_and_name_pictures():
@@ -94,12 +98,12 @@ def test_cells_keep_their_meaning_and_uncomputed_formulas_are_named():
 def test_saved_values_are_used_whatever_size_the_sheet_claims():
     book = openpyxl.Workbook()
     book.active.append(["total", "=1+1"])
-    parts = unzipped(saved(book))
-    sheet = parts["xl/worksheets/sheet1.xml"].replace(b"A1:B1", b"A1:A1")
-    parts["xl/worksheets/sheet1.xml"] = sheet.replace(b"<v></v>", b"<v/>").replace(
+    members = unzipped(saved(book))
+    sheet = members["xl/worksheets/sheet1.xml"].replace(b"A1:B1", b"A1:A1")
+    members["xl/worksheets/sheet1.xml"] = sheet.replace(b"<v></v>", b"<v/>").replace(
         b"<v/>", b"<v>2</v>"
     )
-    found = extract("misnamed.docx", zipped(parts))
+    found = extract("misnamed.docx", zipped(members))
     assert (found.text, found.gaps) == ("## Sheet: Sheet\n| total | 2 |", ())
 
 
@@ -107,3 +111,82 @@ def test_an_archive_that_unpacks_too_far_is_refused(monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", limits.MB)
     with pytest.raises(Unreadable, match="unpacks to more than 1 MB"):
         extract("a.docx", zipped({"word/document.xml": bytes(2 * limits.MB)}))
+
+
+def test_an_ordinary_workbook_says_what_it_shows():
+    found = extract("a.xlsx", ordinary.prices())
+    assert (found.text, found.gaps) == (ordinary.PRICES, ())
+    assert [place(found, words) for words in ("CHF", "Ask again", "Last year")] == [
+        *("sheet Offers, row 3", "sheet Offers, cell B5", "sheet Old (hidden), row 1")
+    ]
+
+
+def test_an_ordinary_deck_says_what_it_shows():
+    found = extract("a.pptx", ordinary.talk())
+    assert (found.text, found.gaps) == (ordinary.TALK, ())
+    assert [place(found, words) for words in ("slowly", "North")] == ["slide 1, notes", "slide 2"]
+
+
+def test_slides_number_their_lists_and_mark_shapes_that_are_not_seen():
+    deck = pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    listed, unseen, beside = (shapes.add_textbox(*BOX) for _ in range(3))
+    listed.text, unseen.text, beside.text, beside.left = "One\nTwo", "Old", "Spare", -999999
+    for paragraph in listed.text_frame.paragraphs:
+        settings = paragraph._p.get_or_add_pPr()
+        tag = settings.tag.replace("pPr", "buAutoNum")
+        settings.append(settings.makeelement(tag, {"type": "alphaLcParenBoth", "startAt": "3"}))
+    unseen._element.nvSpPr.cNvPr.set("hidden", "1")
+    shapes.add_picture(ordinary.dot(), 0, 0)._element.nvPicPr.cNvPr.set("descr", "A map")
+    assert extract("a.pptx", saved(deck)).text.split("\n")[1:] == [
+        *("(c) One", "(d) Two", "[hidden: Old]", "[hidden: Spare]", "[picture: A map]")
+    ]
+
+
+def test_a_charts_values_have_their_units():
+    deck, figures = pptx.Presentation(), CategoryChartData(number_format="0%")
+    figures.categories = [datetime.date(2024, 3, 4)]
+    figures.add_series("Share", (0.25,))
+    deck.slides.add_slide(deck.slide_layouts[6]).shapes.add_chart(XL_CHART_TYPE.LINE, *BOX, figures)
+    assert extract("a.pptx", saved(deck)).text.endswith("|  | 2024-03-04 |\n| Share | 25% |")
+
+
+def test_each_table_on_a_sheet_has_its_own_header_and_rows_keep_their_numbers():
+    book = openpyxl.Workbook()
+    for header in (["Depot", "Lost"], ["Driver", "Hours"]):
+        book.active.append(header)
+        for number in range(60):
+            book.active.append([f"{header[0]} {number}", number])
+        book.active.append([])
+    found = extract("a.xlsx", saved(book))
+    headers = {
+        found.text[part.start :].split()[1]: found.text[slice(*part.header)]
+        for part in parts(found.text, 200)
+        if part.header
+    }
+    assert headers == {
+        "Depot": "## Sheet: Sheet\n| Depot | Lost |\n",
+        "Driver": "| Driver | Hours |\n",
+    }
+    assert place(found, "Driver 0") == "sheet Sheet, row 64"
+
+
+def test_a_cells_font_can_change_or_hide_what_it_says():
+    book = openpyxl.Workbook()
+    book.active.append(["ü", "white", "header", '=HYPERLINK("https://example.org","x")'])
+    book.active["A1"].font = Font(name="Wingdings")
+    book.active["B1"].font = book.active["C1"].font = Font(color="FFFFFF")
+    book.active["C1"].fill = PatternFill("solid", fgColor="000080")
+    members = unzipped(saved(book))
+    sheet = members["xl/worksheets/sheet1.xml"].replace(b'r="D1"', b'r="D1" t="str"')
+    members["xl/worksheets/sheet1.xml"] = re.sub(rb"<v></v>|<v ?/>", b"<v>x</v>", sheet)
+    assert extract("a.xlsx", zipped(members)).text.endswith(
+        "| ✓ | [hidden: white] | header | [x](https://example.org) |"
+    )
+
+
+def test_a_rule_that_strikes_cells_out_is_named():
+    book = openpyxl.Workbook()
+    book.active.append(["Call Ann", "done"])
+    book.active.conditional_formatting.add("A1", FormulaRule(['B1="done"'], font=Font(strike=True)))
+    assert extract("a.xlsx", saved(book)).gaps[0][0] == "sheet Sheet, conditional formats"

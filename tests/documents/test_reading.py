@@ -197,10 +197,10 @@ def test_an_unguarded_script_runs_once_and_takes_its_children_with_it(tmp_path, 
             assert script.stdout.read() == said
         finally:
             script.kill()
-    until(lambda: _ended(child))
+    until(lambda: ended(child))
 
 
-def _ended(process):
+def ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

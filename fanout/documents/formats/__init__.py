@@ -1,23 +1,27 @@
 """Which reader a file needs.
 
-A format is the name of a module here with `read(data, context) -> Extract`, imported when
-first used.
+A format is the name of a module here, imported when first used. Its `read(data, context)` gives
+the file's document, or a tuple of them.
 """
 
 from __future__ import annotations
 
 import importlib
 import re
+from dataclasses import replace
 
 from fanout.documents import limits
 from fanout.documents.context import Context
 from fanout.documents.encodings import plain
 from fanout.documents.extracts import Extract, Unreadable, check_length, line
 
+NESTING = frozenset({"archive", "compound", "mail", "mbox"})
+"""Those that can hold files of any other format."""
+
 _LIGHT = frozenset({"text", "delimited", "json", "jsonl", "captions"})
 _LIGHT_BYTES = 4 * limits.MB
-_WITH_PICTURES = frozenset({"html", "mail", "pdf", "office"})
 _EMPTY = "empty file; fill it or remove it"
+_UNKNOWN = "\ufffd"
 
 _EXTENSIONS = {
     extension: format
@@ -29,27 +33,38 @@ _EXTENSIONS = {
         "captions": "vtt srt",
         "html": "html htm xhtml",
         "mail": "eml mht mhtml",
+        "mbox": "mbox mbx",
+        "notebook": "ipynb",
         "pdf": "pdf",
-        "office": "docx docm dotx pptx pptm ppsx xlsx xlsm xltx",
+        "opendocument": "fodt fods fodp",
+        "package": "docx docm dotx pptx pptm ppsx xlsx xlsm xltx odt ott ods ots odp otp odg epub",
+        "archive": "zip",
     }.items()
     for extension in extensions.split()
 }
 
 # These outrank the extension: files are often misnamed.
-_SIGNATURES = (
-    (re.compile(rb"%PDF-\d\.\d\s*[\r\n]"), "pdf"),
-    (re.compile(rb"PK\x03\x04|\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"), "office"),
-)
+_SIGNATURES = {
+    "pdf": rb"%PDF-\d\.\d\s*[\r\n]",
+    "archive": rb"PK\x03\x04|PK\x05\x06",
+    "compound": rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+    "rtf": rb"(?:\xef\xbb\xbf)?\s{0,9}\{\\rtf",
+    "picture": rb"(?s:\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0{4}"
+    rb"|\0...ftyp(?:hei|avif|mif1))",
+}
 # These decide only where the extension does not.
-_OPENINGS = (
-    (
-        re.compile(rb"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype html|html)", re.I | re.S),
-        "html",
-    ),
-    (re.compile(rb"WEBVTT|\s*\d+\s+\d\d:\d\d:\d\d,\d+ -->"), "captions"),
-    (re.compile(rb"(?=(.+\n)*From: )(?=(.+\n)*(MIME-Version|Message-ID):)[\w-]+: ", re.I), "mail"),
-    (re.compile(rb'\s*\{ *".*(\} *\n|\Z)'), "jsonl"),
-    (re.compile(rb'[\s\[]*\{\s*"'), "json"),
+_OPENINGS = {
+    "html": rb"(?is:\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)?<(?:!doctype html|html|table[\s>]))",
+    "captions": rb"WEBVTT|\s*\d+\s+\d\d:\d\d:\d\d,\d+ -->",
+    "mbox": rb"From .*\d\d:\d\d.*\n[\w-]+:",
+    "mail": rb"(?i:(?=(?:.+\n)*From: )(?=(?:.+\n)*(?:MIME-Version|Message-ID):)[\w-]+: )",
+    "notebook": rb'\s*\{\s*"(?:cells":\s*\[\s*\{(?s:.*)"cell_type"|nbformat":)',
+    "jsonl": rb'\s*\{ *".*(?:\} *\n|\Z)',
+    "json": rb'[\s\[]*\{\s*"',
+}
+_SIGNATURE, _OPENING = (
+    re.compile(b"|".join(b"(?P<%s>%s)" % (name.encode(), each) for name, each in table.items()))
+    for table in (_SIGNATURES, _OPENINGS)
 )
 _OPENING_BYTES = 8192
 
@@ -57,15 +72,17 @@ _OPENING_BYTES = 8192
 def identify(data: bytes, context: Context) -> str:
     if context.reader():
         return "custom"
-    for signature, format in _SIGNATURES:
-        if signature.match(data):
-            return format
     _, dot, extension = context.name.rpartition(".")
-    if dot and extension.lower() in _EXTENSIONS:
-        return _EXTENSIONS[extension.lower()]
+    named = _EXTENSIONS.get(extension.lower()) if dot else None
+    if signed := _SIGNATURE.match(data):
+        return "package" if (signed.lastgroup, named) == ("archive", "package") else _format(signed)
     # Without its mark and its NULs, the ASCII in UTF-16 reads as ASCII.
     opening = data[:_OPENING_BYTES].translate(None, b"\0\r").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    return next((format for pattern, format in _OPENINGS if pattern.match(opening)), "text")
+    return named or _format(_OPENING.match(opening))
+
+
+def _format(match: re.Match[bytes] | None) -> str:
+    return (match and match.lastgroup) or "text"
 
 
 def light(data: bytes, format: str) -> bool:
@@ -78,12 +95,8 @@ def extract(data: bytes, format: str, context: Context) -> tuple[Extract, ...]:
     if not data or data.isspace():
         raise Unreadable(_EMPTY)
     module = importlib.import_module(f"{__name__}.{format}")
-    extracts: tuple[Extract, ...]
     try:
-        if context.per_record and format == "jsonl":
-            extracts = module.each(data)
-        else:
-            extracts = (module.read(data, context),)
+        found = module.read(data, context)
     except (Unreadable, ImportError):
         raise
     except MemoryError:
@@ -93,9 +106,33 @@ def extract(data: bytes, format: str, context: Context) -> tuple[Extract, ...]:
     except Exception as error:  # parsers raise anything at all on a damaged file
         cause = line(str(error))[:120] or type(error).__name__
         raise Unreadable(f"damaged file ({cause}); save it again from its source") from None
+    extracts: tuple[Extract, ...] = found if isinstance(found, tuple) else (found,)
     check_length(sum(len(each.text) for each in extracts))
     if not any(each.text.strip() for each in extracts):
-        if format not in _WITH_PICTURES:
-            raise Unreadable(_EMPTY)
-        raise Unreadable("empty: there is no text in it; remove it, or run OCR on its pictures")
-    return extracts
+        raise Unreadable(_EMPTY if format in _LIGHT else _wordless(extracts, context))
+    if format in _LIGHT and _UNKNOWN.encode() in data:  # so that is what the file shows
+        return extracts
+    return tuple(map(_with_unknowns_named, extracts))
+
+
+def nested(name: str, data: bytes, outer: Context) -> tuple[Extract, ...]:
+    """The documents in a file that lies within another."""
+    context = outer.inside(name)
+    return extract(data, identify(data, context), context)
+
+
+def _wordless(extracts: tuple[Extract, ...], context: Context) -> str:
+    gaps = [gap for each in extracts for gap in each.gaps]
+    if gaps:
+        return f"no text that can be read ({gaps[0][0]}): {gaps[0][1]}"
+    way_out = "remove it" if context.ocr else "remove it, or read its pictures with --ocr"
+    return f"empty: there is no text in it; {way_out}"
+
+
+def _with_unknowns_named(found: Extract) -> Extract:
+    count = found.text.count(_UNKNOWN)
+    if not count or any(_UNKNOWN in why for _, why in found.gaps):
+        return found
+    what = f"{count:,} character{'s' * (count > 1)}"
+    why = f"could not be decoded, and shown as {_UNKNOWN}; check the file where they matter"
+    return replace(found, gaps=(*found.gaps, (what, why)))

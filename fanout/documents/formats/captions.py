@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import re
 from collections.abc import Iterator
+from itertools import accumulate
 
 from fanout.documents.context import Context
 from fanout.documents.encodings import decode
@@ -23,6 +24,7 @@ def read(data: bytes, context: Context) -> Extract:
     # Automatic captions scroll: each cue repeats the last line of the one before.
     scrolling = bool(_WORD_TIMING.search(source))
     turns: list[list[str]] = []
+    times: list[str] = []
     last_speaker = last_words = None
     for time, speaker, words, opens in _lines(source):
         if scrolling and words == last_words:
@@ -30,11 +32,15 @@ def read(data: bytes, context: Context) -> Extract:
         ended = opens and turns and turns[-1][-1].endswith(_SENTENCE_ENDS)
         if speaker != last_speaker or ended or words.startswith(("- ", ">>")):
             turns.append([f"[{time}] {speaker}:" if speaker else f"[{time}]"])
+            times.append(time)
         turns[-1].append(words)
         last_speaker, last_words = speaker, words
     if "-->" not in source and not source.startswith("WEBVTT"):
         return whole(source)  # a transcript under a caption file's name
-    return whole("".join(" ".join(turn) + "\n" for turn in turns))
+    lines = [" ".join(turn) + "\n" for turn in turns]
+    starts = accumulate(map(len, lines), initial=0)
+    places = tuple((start, f"at {time}") for start, time in zip(starts, times, strict=False))
+    return Extract("", "".join(lines), places=places)
 
 
 def _lines(source: str) -> Iterator[tuple[str, str, str, bool]]:

@@ -8,6 +8,7 @@ import re
 from fanout.documents.context import Context
 from fanout.documents.encodings import decode
 from fanout.documents.extracts import Extract, whole
+from fanout.documents.formats.text import without_data
 
 # An escaped backslash is matched too, so that what follows it is not taken for an escape.
 _ESCAPES = re.compile(r"\\\\|\\/|(?:\\u[0-9a-fA-F]{4})+")
@@ -15,7 +16,7 @@ _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
 def read(data: bytes, context: Context) -> Extract:
-    return whole(_ESCAPES.sub(_spell, decode(data)))
+    return whole(*without_data(_ESCAPES.sub(_spell, decode(data))))
 
 
 def _spell(match: re.Match[str]) -> str:

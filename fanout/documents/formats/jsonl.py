@@ -8,18 +8,20 @@ import re
 from collections.abc import Iterator
 
 from fanout.documents import limits
+from fanout.documents.context import Context
 from fanout.documents.encodings import decode
 from fanout.documents.extracts import Extract, Unreadable, clean
-from fanout.documents.formats.json import read
-
-__all__ = ["each", "read"]
+from fanout.documents.formats import json as as_text
+from fanout.documents.formats.text import without_data
 
 # Numbers stay as they were written: 1.10 is not always 1.1.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
 _VISIBLE = re.compile(r"\S")
 
 
-def each(data: bytes) -> tuple[Extract, ...]:
+def read(data: bytes, context: Context) -> Extract | tuple[Extract, ...]:
+    if not context.per_record:
+        return as_text.read(data, context)
     text = decode(data)
     try:
         records = list(_values(text))
@@ -29,9 +31,12 @@ def each(data: bytes) -> tuple[Extract, ...]:
         records = list(enumerate(array, 1))
     if len(records) > limits.MAX_TASKS:
         raise Unreadable(f"more than {limits.MAX_TASKS:,} records; split the file")
-    return tuple(
-        Extract(f"#{number}", clean("\n".join(_fields("", value)))) for number, value in records
-    )
+    return tuple(_record(number, value) for number, value in records)
+
+
+def _record(number: int, value: object) -> Extract:
+    text, gaps = without_data(clean("\n".join(_fields("", value))))
+    return Extract(f"#{number}", text, gaps=tuple(gaps))
 
 
 def _values(text: str) -> Iterator[tuple[int, object]]:

@@ -5,117 +5,176 @@ from __future__ import annotations
 import email
 import email.errors
 import email.policy
+import re
+from collections.abc import Iterator
+from dataclasses import replace
 from email.header import decode_header
 from email.message import Message
 
-from fanout.documents import formats, limits
+from fanout.documents import formats
 from fanout.documents.context import Context
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Extract, Gap, Unreadable, line, whole
-from fanout.documents.formats.html import render
+from fanout.documents.extracts import Builder, Extract, Unreadable, line, whole
+from fanout.documents.formats import delimited, html
+from fanout.documents.formats.picture import Pictures
+from fanout.documents.markup.blocks import Flow
 
-_HEADERS = ("Subject", "From", "To", "Cc", "Date")
+_HEADERS = ("Subject", "From", "To", "Cc", "Bcc", "Date")
 _STUB = 200  # a plain part this short, beside a far longer one, only says "view this as HTML"
+# What a plain version cannot say: struck and raised text, ticks, and the columns of a table.
+_MARKED = re.compile(r"~~|[⁰¹²³⁴-⁹₀-₉☐☒]|[\^_]\(|^\| .* \| .*\n\| ", re.M)
+_ADDRESS = re.compile(r"\]\((https?://[^)]*)\)")
 
 
 def read(data: bytes, context: Context) -> Extract:
-    mail = _Mail()
-    mail.message(_parse(data), 0)
-    return whole("\n\n".join(filter(None, mail.blocks)), mail.gaps)
+    return render(parse(data), context)
 
 
-def _parse(data: bytes) -> Message:
+def parse(data: bytes) -> Message:
     if b"\0" in data[:8] or data.startswith(b"\xef\xbb\xbf"):  # saved again by an editor
         data = decode(data).encode()
     # The old policy, because the new one raises on headers that real programs write.
     return email.message_from_bytes(data.lstrip(), policy=email.policy.compat32)
 
 
+def render(message: Message, context: Context) -> Extract:
+    built = Builder()
+    headers = ((name, header(value)) for name in _HEADERS for value in message.get_all(name, []))
+    built.add("\n".join(f"{name}: {value}" for name, value in headers if value), "header")
+    mail = _Mail(built, replace(context, per_record=False))
+    mail.part(message)
+    built.gaps += mail.pictures.gaps
+    return built.extract()
+
+
+def header(value: object) -> str:
+    try:
+        pieces = decode_header(value)  # type: ignore[arg-type]
+        return line("".join(_piece(piece, label) for piece, label in pieces))
+    except (email.errors.HeaderParseError, Unreadable):
+        return line(str(value))
+
+
+def _piece(piece: str | bytes, label: str | None) -> str:
+    return piece if isinstance(piece, str) else decode(piece, label)
+
+
 class _Mail:
-    def __init__(self) -> None:
-        self.blocks: list[str] = []
-        self.gaps: list[Gap] = []
+    def __init__(self, built: Builder, context: Context) -> None:
+        self._built, self._context = built, context
+        self.pictures = Pictures(context)
+        self._attached = 0
 
-    def message(self, message: Message, depth: int) -> None:
-        if depth > limits.MAX_ATTACHMENT_DEPTH:
-            why = f"nested more than {limits.MAX_ATTACHMENT_DEPTH} deep; save it as its own file"
-            self.gaps.append(("an attached mail", why))
-            return
-        headers = [
-            (name, _header(value)) for name in _HEADERS for value in message.get_all(name, [])
-        ]
-        self.blocks.append("\n".join(f"{name}: {value}" for name, value in headers if value))
-        self._part(message, depth)
-
-    def _part(self, part: Message, depth: int) -> None:
+    def part(self, part: Message) -> None:
         kind = part.get_content_type()
         if kind == "multipart/encrypted" or kind.endswith("pkcs7-mime"):
-            self.gaps.append(("the body", "encrypted or sealed; save it from a mail program"))
+            self._built.gaps.append(
+                ("the body", "encrypted or sealed; save it from a mail program")
+            )
         elif kind == "multipart/alternative" and part.is_multipart():
-            self._best(_children(part), depth)
+            self._alternatives(part)
         elif part.is_multipart():
             for child in _children(part):
-                if kind.startswith("message/"):
-                    self.message(child, depth + 1)
+                self._message(child) if kind.startswith("message/") else self.part(child)
+        elif _is_placed(part):
+            if kind.startswith("image/"):
+                self.pictures.show(lambda: _content(part))
+                Flow(self._built, "body").add(self.pictures.take())
+        elif _is_body(part):
+            self._built.include(self._body(part), "body")
+        elif not kind.endswith("-signature"):
+            self._attachment(part)
+
+    def _alternatives(self, part: Message) -> None:
+        """One version of the text, and whatever else any version carries."""
+        versions, others = [], []
+        for version in _children(part):
+            built = Builder()
+            for leaf in _leaves(version):
+                if _is_body(leaf) and not _is_placed(leaf):
+                    built.include(self._body(leaf), "")
                 else:
-                    self._part(child, depth)
-        elif not _decoration(part):
-            self._leaf(part, depth)
+                    others.append(leaf)
+            versions.append(built.extract())
+        if versions:
+            self._built.include(_best(versions), "body")
+        for other in others:
+            self.part(other)
 
-    def _best(self, alternatives: list[Message], depth: int) -> None:
-        """The plainest text that says something, and the attachments of the richest version."""
-        versions = [_Mail() for _ in alternatives]
-        for version, alternative in zip(versions, alternatives, strict=True):
-            version._part(alternative, depth)
-        if not versions:
-            return
-        first, fullest = versions[0], max(versions, key=_Mail._length)
-        stub = first._length() < min(_STUB, fullest._length() / 2)
-        self.blocks += (
-            fullest.blocks if stub else first.blocks + fullest.blocks[len(first.blocks) :]
-        )
-        self.gaps += dict.fromkeys(gap for version in versions for gap in version.gaps)
-
-    def _length(self) -> int:
-        return sum(map(len, self.blocks))
-
-    def _leaf(self, part: Message, depth: int) -> None:
-        data = part.get_payload(decode=True)
-        assert isinstance(data, bytes)
-        name = _header(part.get_filename() or "")
-        body = not name and part.get_content_maintype() in ("text", "multipart")
-        what = "the body" if body else f"attachment {name or part.get_content_type()}"
+    def _body(self, part: Message) -> Extract:
+        data, kind = _content(part), part.get_content_subtype()
         try:
-            if body:
-                text = decode(data, part.get_content_charset())
-                html = part.get_content_subtype() == "html"
-                self.blocks.append(render(text) if html else text.strip())
-            elif (format := formats.identify(data, Context(name))) == "mail":
-                self.message(_parse(data), depth + 1)
-            else:
-                (extract,) = formats.extract(data, format, Context(name))
-                self.blocks.append(f"## Attachment: {name}\n\n{extract.text.strip()}")
-                self.gaps += [(f"{what}, {where}", why) for where, why in extract.gaps]
+            if kind == "rtf":
+                return formats.extract(data, "rtf", self._context)[0]
+            text = decode(data, part.get_content_charset())
         except Unreadable as error:
-            self.gaps.append((what, str(error)))
+            self._built.gaps += [("the body", str(error))] * (not str(error).startswith("empty"))
+            return whole("")
+        if kind == "html":
+            return html.render(text, self._context, counted=False)
+        if str(part.get_param("delsp")).lower() == "yes":  # its lines break within words
+            text = re.sub(r"(?<!^--) \n", "", text, flags=re.M)
+        return whole(text.strip())
+
+    def _message(self, message: Message) -> None:
+        self._attached += 1
+        what = f"attached mail {self._attached}"
+        try:
+            self._built.include(render(message, self._context.inside(what)), what)
+        except Unreadable as error:
+            self._built.gaps.append((what, str(error)))
+
+    def _attachment(self, part: Message) -> None:
+        name = header(part.get_filename() or "")
+        what = f"attachment {name or part.get_content_type()}"
+        try:
+            found = formats.nested(name, _content(part), self._context)
+        except Unreadable as error:
+            self._built.gaps.append((what, str(error)))
+            return
+        for each in found:
+            self._built.add(f"## Attachment: {name}{each.suffix}", what + each.suffix)
+            self._built.include(delimited.piped(each), what + each.suffix)
+
+
+def _best(versions: list[Extract]) -> Extract:
+    """The plainest version, unless it is a stub or loses what another one marks."""
+    plain = versions[0]
+    fullest = max(versions, key=lambda version: len(version.text))
+    if len(plain.text) < min(_STUB, len(fullest.text) / 2):
+        return fullest
+    for rich in versions[1:]:
+        links = _ADDRESS.findall(rich.text)
+        lost = len(_MARKED.findall(rich.text)) > len(_MARKED.findall(plain.text))
+        if lost or (links and not any(link in plain.text for link in links)):
+            return rich
+    return plain
 
 
 def _children(part: Message) -> list[Message]:
     return [child for child in part.get_payload() if isinstance(child, Message)]
 
 
-def _decoration(part: Message) -> bool:
-    """A signature, a style sheet, or a picture placed in the body, such as a logo."""
-    kind = part.get_content_type()
+def _leaves(part: Message) -> Iterator[Message]:
+    if part.is_multipart() and part.get_content_subtype() in ("mixed", "related"):
+        for child in _children(part):
+            yield from _leaves(child)
+    else:
+        yield part
+
+
+def _content(part: Message) -> bytes:
+    data = part.get_payload(decode=True)
+    return data if isinstance(data, bytes) else b""
+
+
+def _is_body(part: Message) -> bool:
+    textual = part.get_content_maintype() in ("text", "multipart") and not part.is_multipart()
+    return textual and not part.get_filename() and part.get_content_subtype() != "calendar"
+
+
+def _is_placed(part: Message) -> bool:
+    """A style sheet, or a picture placed in the body, such as a logo."""
     placed = "Content-ID" in part or "Content-Location" in part
-    if placed and part.get_content_disposition() != "attachment":
-        return kind.startswith(("image/", "font/", "text/css"))
-    return kind.endswith("-signature")
-
-
-def _header(value: object) -> str:
-    try:
-        pieces = decode_header(value)  # type: ignore[arg-type]
-        return line("".join(p if isinstance(p, str) else decode(p, label) for p, label in pieces))
-    except (email.errors.HeaderParseError, Unreadable):
-        return line(str(value))
+    shown = placed and part.get_content_disposition() != "attachment"
+    return shown and part.get_content_type().startswith(("image/", "font/", "text/css"))

@@ -1,0 +1,141 @@
+"""Word's styles: what a paragraph or a run inherits when it does not say."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from fanout.documents.formats.office.package import Part
+from fanout.documents.trees import Element, attributes, child, integer, name, value
+
+_HEADING = re.compile(r"heading ([1-9])|title", re.I)
+_NESTED = re.compile(r"list (?:bullet|number) ([2-5])", re.I)
+_OFF = ("0", "false", "off")
+_SWITCHES = ("strike", "dstrike", "vanish")
+_RAISED_BY = 4  # half points; less is an adjustment, not a superscript
+
+_Settings = dict[str, str]
+
+
+class Look(NamedTuple):
+    struck: bool
+    hidden: bool
+    shift: int
+    font: str
+    white: bool
+    """White, with no colour of the run's or the paragraph's own behind it."""
+
+
+class Format(NamedTuple):
+    styles: tuple[str, ...]
+    """Its own, then those that it is based on."""
+    heading: int = 0
+    list: str = "0"
+    level: int | None = None
+    indent: int = 0
+    """Styles such as "List Bullet 2" are lists of their own, which nest only by their indents."""
+    shaded: bool = False
+
+
+class Styles:
+    def __init__(self, main: Part) -> None:
+        roots = [part.root for part in main.related("styles")]
+        styles = [style for root in roots for style in root.iterchildren("{*}style")]
+        self._styles = {value(style, "", "styleId") or "": style for style in styles}
+        usual = (s for s in styles if value(s, "", "default") in ("1", "true"))
+        paragraph = next((s for s in usual if value(s, "", "type") == "paragraph"), None)
+        self._usual = value(paragraph, "", "styleId") or ""
+        self._format = functools.cache(self._format_of)
+        self._chain = functools.cache(self._ancestors)
+        self._look = functools.lru_cache(1024)(self._look_of)
+
+    def format(self, settings: Element | None) -> Format:
+        """Of a paragraph with these settings of its own."""
+        style = value(settings, "pStyle") or self._usual
+        inherited = self._format(style)
+        return inherited if settings is None else _changed(inherited, settings)
+
+    def _format_of(self, id: str) -> Format:
+        found = Format((id, *(value(s, "", "styleId") or "" for s in self._chain(id)[1:])))
+        for style in reversed(self._chain(id)):
+            called = value(style, "name") or ""
+            if (settings := child(style, "pPr")) is not None:
+                found = _changed(found, settings)
+            if heading := _HEADING.fullmatch(called):
+                found = found._replace(heading=int(heading[1] or 1))
+            if nested := _NESTED.fullmatch(called):
+                found = found._replace(indent=int(nested[1]) - 1)
+        return found
+
+    def look(self, paragraph_style: str, own: Element | None) -> Look:
+        given = () if own is None else tuple(_settings([own]).items())
+        return self._look(paragraph_style, given)
+
+    def _look_of(self, paragraph_style: str, given: tuple[tuple[str, str], ...]) -> Look:
+        own = dict(given)
+        found = self._inherited(paragraph_style, own.get("rStyle", "")) | own
+        position = integer(found.get("position"), 0)
+        moved = (position >= _RAISED_BY) - (position <= -_RAISED_BY)
+        return Look(
+            struck=bool(found.get("strike") or found.get("dstrike")),
+            hidden=bool(found.get("vanish")),
+            shift={"superscript": 1, "subscript": -1}.get(found.get("vertAlign", ""), moved),
+            font=found.get("rFonts", ""),
+            white=found.get("color", "").upper() == "FFFFFF"
+            and not (_is_coloured(found.get("shd")) or _is_coloured(found.get("highlight"))),
+        )
+
+    def _ancestors(self, id: str) -> list[Element]:
+        chain: list[Element] = []
+        while (style := self._styles.get(id)) is not None and style not in chain:
+            chain.append(style)
+            id = value(style, "basedOn") or ""
+        return chain
+
+    def _inherited(self, paragraph_style: str, run_style: str) -> _Settings:
+        outer, inner = (
+            _settings(child(style, "rPr") for style in reversed(self._chain(id)))
+            for id in (paragraph_style, run_style)
+        )
+        # Set in both styles, a switch is off again.
+        cancelled = {key: "" for key in ("strike", "vanish") if outer.get(key) and inner.get(key)}
+        return outer | inner | cancelled
+
+
+def _changed(format: Format, settings: Element) -> Format:
+    for setting in settings:
+        match name(setting):
+            case "outlineLvl":
+                level = integer(value(setting, ""), 9)
+                format = format._replace(heading=level + 1 if 0 <= level < 9 else 0)
+            case "numPr":
+                given = value(setting, "ilvl")
+                format = format._replace(
+                    list=value(setting, "numId") or format.list,
+                    level=format.level if given is None else integer(given, 0),
+                )
+            case "shd":
+                format = format._replace(shaded=_is_coloured(value(setting, "", "fill")))
+    return format
+
+
+def _is_coloured(fill: str | None) -> bool:
+    return (fill or "auto").lower() not in ("auto", "none", "ffffff", "white")
+
+
+def _settings(looks: Iterable[Element | None]) -> _Settings:
+    found = {}
+    for setting in (each for look in looks if look is not None for each in look):
+        kind = name(setting)
+        if kind in _SWITCHES:
+            found[kind] = "" if value(setting, "") in _OFF else "on"
+        elif kind in ("rStyle", "vertAlign", "position", "color", "highlight"):
+            found[kind] = value(setting, "") or ""
+        elif kind == "shd":
+            solid = value(setting, "") == "solid"
+            found[kind] = "solid" if solid else value(setting, "", "fill") or ""
+        elif kind == "rFonts" and {"ascii", "asciiTheme"} & (given := attributes(setting)).keys():
+            found[kind] = given.get("asciiTheme") or given["ascii"]
+    return found

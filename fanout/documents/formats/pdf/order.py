@@ -1,0 +1,104 @@
+"""Words that were written after the text around them, put where they are read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from fanout.documents.layout.words import GUTTER, Box, Word
+
+_STRAY = 60  # characters
+_MOST_STRAYS = 200
+
+
+def made_up(text: str, box: Box) -> list[Word]:
+    size = min(box.top - box.bottom, 11) or 1
+    baseline = box.top - min(box.top - box.bottom, 2 * size) / 2 - size / 3
+    word = Word(text, box.left, baseline - size / 5, box.right, baseline + size, size, baseline)
+    return [word] if text else []
+
+
+def place(words: list[Word], added: list[Word]) -> None:
+    """Put what was added to the page where it is read: in its line, or under the one above."""
+    if not added:
+        return
+    moved, first = set(added), added[0]
+    words[:] = [word for word in words if word not in moved]
+    y = first.box.middle[1]
+    level = [n for n, word in enumerate(words) if word.bottom < y < word.top and word.upright]
+    before = [n for n in level if words[n].left < first.left]
+    near = [
+        n for n in level if words[n].left - first.left >= 0 and words[n].gap(first) < first.size
+    ]
+    first.breaks, first.joined = not level, False
+    if level:
+        after = min(near or level, key=lambda n: words[n].left)
+        at = after if near or not before else max(before, key=lambda n: words[n].left) + 1
+        rise = words[min(at, level[-1])].baseline - first.baseline
+        for word in added:
+            word.baseline += rise
+        if at == after:
+            first.breaks, words[at].breaks = words[at].breaks, False
+    else:
+        above = [n for n, word in enumerate(words) if word.bottom >= y]
+        nearest = min(
+            above,
+            key=lambda n: (round(words[n].bottom), abs(words[n].left - first.left)),
+            default=-1,
+        )
+        at = next((n for n in range(nearest + 1, len(words)) if words[n].breaks), len(words))
+    words[at:at] = added
+
+
+def has_strays(words: Sequence[Word]) -> bool:
+    return any(_is_within(stray[0], word) for stray, before in _strays(words) for word in before)
+
+
+def reseat(words: list[Word]) -> None:
+    """A browser prints what it has moved, such as a superscript, after the rest of the page."""
+    for stray, before in list(_strays(words)):
+        first, last = stray[0], stray[-1]
+        if hosts := [word for word in before if _is_within(first, word)]:
+            host, at = max(hosts, key=lambda word: word.right), words.index(first)
+            if at + len(stray) < len(words):
+                words[at + len(stray)].breaks = True
+            del words[at : at + len(stray)]
+            at = words.index(host) + 1
+            words[at:at] = stray
+            first.breaks, first.joined = False, host.gap(first) < 0.15 * host.size
+            for after in words[at + len(stray) :][:1]:
+                if abs(after.baseline - host.baseline) < host.size / 4:
+                    after.breaks, after.joined = False, last.gap(after) < 0.15 * host.size
+
+
+def _strays(words: Sequence[Word]) -> Iterator[tuple[list[Word], Sequence[Word]]]:
+    """Short phrases that are written when the text has gone on past them, and what came before."""
+    starts = [
+        index
+        for index, (before, word) in enumerate(pairwise(words), 1)
+        if word.breaks or not word.upright or before.gap(word) > GUTTER * word.size
+    ]
+    lowest, count = float("inf"), 0
+    for start, end in pairwise([*starts, len(words)]):
+        first, before = words[start], words[start - 1]
+        lowest = min(lowest, before.baseline)
+        passed = first.baseline > lowest + first.size or (
+            first.breaks and first.right < before.left and first.baseline >= lowest
+        )
+        if (
+            passed
+            and not _is_within(first, before)
+            and sum(len(w.text) for w in words[start:end]) < _STRAY
+        ):
+            count += 1
+            if count > _MOST_STRAYS:
+                return
+            yield list(words[start:end]), words[:start]
+
+
+def _is_within(stray: Word, word: Word) -> bool:
+    """Whether it starts in a word's line, in the word or just after it."""
+    level = abs(stray.baseline - word.baseline) < 0.6 * word.size
+    after = word.left + word.size / 4 < stray.left < word.right + word.size / 2
+    sized = 0.45 < stray.size / word.size < 1.5
+    return level and after and sized and word.upright and stray.upright
