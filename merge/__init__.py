@@ -3,11 +3,12 @@
 from merge.citations import Citation, Cited, Statement, cite, finding_ids, prune
 from merge.coverage import Coverage, Gap
 from merge.findings import ground, says_nothing
-from merge.results import Finding, Quote, Result, Source
+from merge.results import Caveat, Finding, Quote, Removal, Result, Source
 from merge.tree import Piece, group, levels
 from merge.verdicts import Reason, Trusted, Untrusted, Verdict, judge
 
 __all__ = [
+    "Caveat",
     "Citation",
     "Cited",
     "Coverage",
@@ -16,6 +17,7 @@ __all__ = [
     "Piece",
     "Quote",
     "Reason",
+    "Removal",
     "Result",
     "Source",
     "Statement",

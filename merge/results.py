@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from merge.coverage import Coverage
 
@@ -49,11 +49,32 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
+class Caveat:
+    """What a worker looked for and found `absent`, or what stays `unknown`. It has no quote."""
+
+    kind: Literal["absent", "unknown"]
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.kind.upper()} (no quote): {self.text}"
+
+
+@dataclass(frozen=True, slots=True)
+class Removal:
+    """Words of a reply that a check took out, and why."""
+
+    text: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
 class Result:
     """One worker's output.
 
     `nothing` means that the ground was checked and held nothing relevant. `dropped` counts findings
     whose quotes were not in their source. `provenance` says where tools got their data.
+    `removed` holds all that the checks took out of the replies, and reaches no model. An
+    `unbacked` worker could have looked things up, and answered with nothing to go on.
     """
 
     text: str = ""
@@ -63,7 +84,11 @@ class Result:
     nothing: bool = False
     dropped: int = 0
     provenance: tuple[str, ...] = ()
+    caveats: tuple[Caveat, ...] = ()
+    removed: tuple[Removal, ...] = ()
+    unbacked: bool = False
 
     @property
     def empty(self) -> bool:
-        return not (self.text.strip() or self.findings or self.nothing or self.value is not None)
+        said = self.text.strip() or self.findings or self.caveats or self.nothing
+        return not (said or self.value is not None)

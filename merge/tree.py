@@ -23,12 +23,16 @@ class Piece:
             raise TypeError(f"only a trusted result can be merged, not {type(verdict).__name__}")
         result = verdict.result
         lines = [f"Provenance: {defuse(note)}" for note in result.provenance]
+        # Caveats come first, so that a cut never leaves a finding without them.
+        lines += [str(each) for each in result.caveats if result.findings]
         for finding in result.findings:
             lines.append(f"- {finding.claim} [{finding.id}]")
             quotes = (" ".join(quote.text.split()) for quote in finding.quotes)
             lines.extend(f"  > {defuse(quote)}" for quote in quotes if quote != finding.claim)
         if not result.findings:
-            lines.append(result.text or ("" if result.value is None else str(result.value)))
+            text = result.text or ("" if result.value is None else str(result.value))
+            lines += [str(each) for each in result.caveats if each.text not in text]
+            lines.append(text)
         return cls(verdict.task, "\n".join(lines))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import final
 
 from merge.coverage import Coverage
-from merge.results import Result
+from merge.results import Removal, Result
 
 
 class Reason(enum.StrEnum):
@@ -42,7 +42,10 @@ class Trusted:
 @final
 @dataclass(frozen=True, slots=True)
 class Untrusted:
-    """All but its reason is for a person to inspect, and reaches no merge and no worker."""
+    """All but its reason is for a person to inspect, and reaches no merge and no worker.
+
+    `limit` names the setting that it ran into, if a larger one would help.
+    """
 
     task: str
     reason: Reason
@@ -51,6 +54,8 @@ class Untrusted:
     coverage: Coverage | None = None
     dropped: int = 0
     provenance: tuple[str, ...] = ()
+    removed: tuple[Removal, ...] = ()
+    limit: str | None = None
 
 
 Verdict = Trusted | Untrusted
@@ -58,7 +63,7 @@ Verdict = Trusted | Untrusted
 
 def judge(task: str, result: Result, *, within_share: bool) -> Verdict:
     """The verdict on a worker that finished and passed its checks."""
-    kept = (result.coverage, result.dropped, result.provenance)
+    kept = (result.coverage, result.dropped, result.provenance, result.removed)
     if not within_share:
         note = "the provider billed more than its share"
         return Untrusted(task, Reason.OVER_BUDGET, note, result.text, *kept)

@@ -139,3 +139,9 @@ def test_whatever_the_reply_every_quote_is_a_slice_of_its_source(reply):
         assert finding.quotes
         for quote in finding.quotes:
             assert SOURCES[0].text[quote.start : quote.end] == quote.text
+
+
+def test_quotes_that_stand_without_forgiving_markup_keep_their_spans():
+    source = Source("a", f"- {RUBBER}\n- {PRICE}")
+    [finding] = ground(f"- Both.\n> {RUBBER}\n> {PRICE}", [source], "f1").findings
+    assert [quote.text for quote in finding.quotes] == [RUBBER, PRICE]
