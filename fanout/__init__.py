@@ -11,64 +11,129 @@ require_own_packages()
 
 if TYPE_CHECKING:
     from fanout.coordinator import Agent, Coordinator
+    from fanout.coordinator.handle import Running
     from fanout.models import Model
     from fanout.records.approvals import Pending
     from fanout.records.chains import chain_success, max_chain
     from fanout.records.errors import Excluded, FanoutError, InputError, JournalError
+    from fanout.records.estimates import Estimate, PlannedTask
+    from fanout.records.events import Event
+    from fanout.records.messages import Message, ToolCall
     from fanout.records.plan import Plan, Task
-    from fanout.records.strategies import Shape, choose_strategy
-    from fanout.tools import Absent, McpServer, Tool, ToolContext, ToolError, ToolResult, tool
+    from fanout.records.strategies import Shape, Strategy, choose_strategy
+    from fanout.tools import (
+        Absent,
+        McpServer,
+        Observation,
+        Tool,
+        ToolContext,
+        ToolError,
+        ToolResult,
+        tool,
+    )
     from fanout.tools.runbooks import Walk, runbook
+    from fanout.tools.state import StateHandle
     from fanout.views.metrics import Metrics
-    from fanout.views.report import Report
+    from fanout.views.report import (
+        Bill,
+        CaveatReport,
+        CitationReport,
+        Dropped,
+        Finish,
+        Projection,
+        Report,
+        TaskReport,
+    )
     from fanout.views.spans import Spans
     from fanout.workers import Context, Prompts, scripted
-    from merge import Coverage, Gap, Result, Source
+    from merge import (
+        Caveat,
+        Coverage,
+        Finding,
+        Gap,
+        Quote,
+        Reason,
+        Removal,
+        Result,
+        Source,
+        Statement,
+        Trusted,
+    )
 
 _HOMES = {
     "fanout.coordinator": "Agent Coordinator",
+    "fanout.coordinator.handle": "Running",
     "fanout.models": "Model",
     "fanout.records.approvals": "Pending",
     "fanout.records.chains": "chain_success max_chain",
     "fanout.records.errors": "Excluded FanoutError InputError JournalError",
+    "fanout.records.estimates": "Estimate PlannedTask",
+    "fanout.records.events": "Event",
+    "fanout.records.messages": "Message ToolCall",
     "fanout.records.plan": "Plan Task",
-    "fanout.records.strategies": "Shape choose_strategy",
-    "fanout.tools": "Absent McpServer Tool ToolContext ToolError ToolResult tool",
-    "fanout.views.report": "Report",
-    "fanout.workers": "Context Prompts scripted",
+    "fanout.records.strategies": "Shape Strategy choose_strategy",
+    "fanout.tools": "Absent McpServer Observation Tool ToolContext ToolError ToolResult tool",
     "fanout.tools.runbooks": "Walk runbook",
+    "fanout.tools.state": "StateHandle",
     "fanout.views.metrics": "Metrics",
+    "fanout.views.report": (
+        "Bill CaveatReport CitationReport Dropped Finish Projection Report TaskReport"
+    ),
     "fanout.views.spans": "Spans",
-    "merge": "Coverage Gap Result Source",
+    "fanout.workers": "Context Prompts scripted",
+    "merge": "Caveat Coverage Finding Gap Quote Reason Removal Result Source Statement Trusted",
 }
 
 __all__ = [
     "Absent",
     "Agent",
+    "Bill",
+    "Caveat",
+    "CaveatReport",
+    "CitationReport",
     "Context",
     "Coordinator",
     "Coverage",
+    "Dropped",
+    "Estimate",
+    "Event",
     "Excluded",
     "FanoutError",
+    "Finding",
+    "Finish",
     "Gap",
     "InputError",
     "JournalError",
     "McpServer",
+    "Message",
     "Metrics",
     "Model",
+    "Observation",
     "Pending",
     "Plan",
+    "PlannedTask",
+    "Projection",
     "Prompts",
+    "Quote",
+    "Reason",
+    "Removal",
     "Report",
     "Result",
+    "Running",
     "Shape",
     "Source",
     "Spans",
+    "StateHandle",
+    "Statement",
+    "Strategy",
     "Task",
+    "TaskReport",
     "Tool",
+    "ToolCall",
     "ToolContext",
     "ToolError",
     "ToolResult",
+    "Trusted",
     "Walk",
     "chain_success",
     "choose_strategy",

@@ -125,7 +125,15 @@ class Trials:
                 url=provider.url,
                 workers=workers,
                 concurrency=concurrency,
-                instructions="\n\n".join([prompts.document, prompts.data, prompts.findings]),
+                instructions="\n\n".join(
+                    [
+                        prompts.document,
+                        prompts.data,
+                        prompts.findings,
+                        prompts.quoting,
+                        prompts.caveats,
+                    ]
+                ),
                 merge_instructions="\n\n".join([prompts.merge, prompts.data]),
                 folder=folder,
             )

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -115,12 +114,12 @@ def point_of(
 
 
 def _kind(call: Row) -> str:
-    """What the server did. An outcome says only what to do next; the error's words say more."""
-    said = call["error"] or ""
-    if said.startswith("the connection to "):
+    """What the server did. An outcome says only what to do next."""
+    status = call["status"]
+    if status is not None and status != 200:
+        return f"http_{status}"
+    if status is None and call["outcome"] == Fault.TRANSIENT:
         return "connection_broken"
-    if status := re.search(r" answered (\d{3}): ", said):
-        return f"http_{status[1]}"
     return "malformed" if call["outcome"] == Fault.TRANSIENT else str(call["outcome"])
 
 

@@ -18,7 +18,7 @@ from budgets import Budget, Unit
 from fanout.bench import traffic
 from fanout.bench.figures import Point, point_of
 from fanout.coordinator import Coordinator
-from fanout.coordinator.launch import LOWERED
+from fanout.coordinator.descriptors import room_for
 from fanout.coordinator.options import Options
 from fanout.documents import MAX_TASKS
 from fanout.gate import Terms
@@ -30,7 +30,7 @@ from fanout.views.report import Report
 from merge import Reason
 
 _GOAL = "A load test"
-_CALLS = """SELECT task, outcome, error, seconds, first_token, input, cached, output
+_CALLS = """SELECT task, outcome, error, status, seconds, first_token, input, cached, output
     FROM calls WHERE run = ? AND role = 'work'"""
 _SPENT = "SELECT ifnull(sum(cost), 0) FROM calls WHERE run = (SELECT id FROM runs WHERE name = ?)"
 
@@ -58,6 +58,12 @@ class Load:
     def grid(self) -> list[tuple[int, int]]:
         """Workers and concurrency, lightest first. No more can be in flight than there are."""
         return sorted({(n, min(c, n)) for n in self.workers for c in self.concurrency})
+
+
+class _Loader(Coordinator):
+    """Calls must queue for the server, and not for the limit on money in flight."""
+
+    _all_at_once = True
 
 
 class Sweep:
@@ -100,6 +106,7 @@ class Sweep:
                 sent = traffic.Traffic(self._terms, self.load.reply_tokens)
                 coordinator = self._coordinator(sent, workers, concurrency)
                 self._require_room(coordinator)
+                _require_open_files(concurrency)
                 starting(workers, concurrency)
                 point, report = self._measure(
                     f"{name}-{workers}x{concurrency}", coordinator, sent, concurrency
@@ -115,10 +122,6 @@ class Sweep:
                     "so their figures are not the server's and are left out"
                 )
                 return
-            for warning in report.warnings:
-                if warning.startswith(LOWERED):
-                    self.stopped = f"{warning}. That point is left out"
-                    return
             self.points.append(point)
             self.stopped = _why_stop(report)
             yield point
@@ -154,15 +157,18 @@ class Sweep:
             "journal": self._journal,
             "pipeline": "bench",
         }
-        return Coordinator(self._model, **options | self._what_is_left())
+        return _Loader(self._model, **options | self._what_is_left())
 
     def _require_room(self, coordinator: Coordinator) -> None:
         """With less than every share at once, calls would queue for money, not for the server."""
         unit, left = self.budget.unit, self._left()
         if left is None:
             return
-        estimate = coordinator.plan_sync(_GOAL)
-        held = sum(task.share or 0 for task in estimate.tasks) + (estimate.amounts["reserve"] or 0)
+        if unit is Unit.USD:
+            estimate = coordinator.plan_sync(_GOAL, budget=10**9)
+        else:
+            estimate = coordinator.plan_sync(_GOAL, budget_tokens=10**18)
+        held = sum(task.worst_case for task in estimate.tasks) + (estimate.amounts["reserve"] or 0)
         if held > left:
             raise InputError(
                 f"a point of {counted(len(estimate.tasks), 'worker')} must be able to hold "
@@ -195,6 +201,16 @@ class Sweep:
         unit, amount = self.budget.unit, self._left()
         left = None if amount is None else unit.exact(amount)
         return {"budget": left} if unit is Unit.USD else {"budget_tokens": left}
+
+
+def _require_open_files(concurrency: int) -> None:
+    """A run would lower its concurrency to fit, and the point would be another than it says."""
+    with room_for(concurrency, 2) as possible:
+        if possible < concurrency:
+            raise InputError(
+                f"the limit on open files allows a concurrency of {possible:,}; "
+                "raise it with `ulimit -n`"
+            )
 
 
 def _why_stop(report: Report) -> str | None:

@@ -88,7 +88,7 @@ def _sweep(args: argparse.Namespace) -> Iterator[Sweep]:
     given = {field.name: getattr(args, field.name) for field in dataclasses.fields(Load)}
     given["reply_tokens"] = min(sizes, default=128)
     load = Load(**given)
-    budget = budget_of({name: value for name, value in vars(args).items() if value is not None})
+    budget = budget_of({"budget": args.budget, "budget_tokens": args.budget_tokens})
     simulated = {name: value for name in _SIMULATED if (value := getattr(args, name)) is not None}
     with contextlib.ExitStack() as stack:
         if args.model is not None or args.base_url is not None:

@@ -65,6 +65,7 @@ def add_model(
 
 def add_pace(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("pace").add_argument
+    add("--share", metavar="AMOUNT", help="each worker's share, in place of the computed one")
     add("--concurrency", metavar="N", type=int, help="calls in flight (16)")
     add("--timeout", metavar="SECONDS", type=float, help="the deadline of one call (120)")
     add(

@@ -33,10 +33,9 @@ def stored_models(args: argparse.Namespace, run: str) -> tuple[Model, Model]:
 
 
 def remedy_of(report: Report, args: argparse.Namespace) -> Remedy:
-    """A note or an error that blames a limit names its flag."""
-    blamed = "\n".join([report.error or "", *(task.note or "" for task in report.tasks)])
+    limits = report.finish.limits if report.finish else ()
     remedy = Remedy()
-    if "--max-output-tokens" in blamed:
+    if "max_output_tokens" in limits:
         cap, window = _limits(args, report.run)
         remedy.flags.extend(["--max-output-tokens", str(2 * cap)])
         if 2 * cap > window // 4:
@@ -44,7 +43,7 @@ def remedy_of(report: Report, args: argparse.Namespace) -> Remedy:
                 f"A reply gets at most half of the context of {window:,} tokens, and a merge a "
                 "quarter: add --context-window N if the model has more, or ask for less."
             )
-    if "--context-window" in blamed:
+    if "context_window" in limits:
         remedy.advice.append("The context filled up: add --context-window N, with its real size.")
     return remedy
 

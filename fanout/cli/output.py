@@ -7,6 +7,7 @@ import json
 import os
 import shlex
 import sys
+import textwrap
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -86,7 +87,7 @@ def print_report(
         print(printable(text))
     sys.stdout.flush()
     notes = [f"note: {line(each)}" for each in report.warnings if each not in already_said]
-    say("\n".join(["", *_bill(report), *notes, *_next_steps(report, args)]))
+    say("\n".join(["", *_bill(report, args), *notes, *_next_steps(report, args)]))
 
 
 def _answer(report: Report) -> Iterator[str]:
@@ -98,6 +99,9 @@ def _answer(report: Report) -> Iterator[str]:
         yield "\n".join(["Sources:", *_sources(report)])
     if report.provenance:
         yield "\n".join(["Provenance:", *(f"  {line(note)}" for note in report.provenance)])
+    if report.caveats:
+        listed = [f"{each.task}: {each.kind}: {each.text}" for each in report.caveats]
+        yield "\n".join(["Absent or unknown, as workers said, with no quote:", *_some(listed, 2)])
     if left_out := list(_left_out(report)):
         yield "\n".join(["Left out:", *left_out])
 
@@ -111,12 +115,13 @@ def _sources(report: Report) -> Iterator[str]:
 
 
 def _left_out(report: Report) -> Iterator[str]:
-    groups: dict[str, list[str]] = {}
+    """By reason. What shares a note is on one line, so that a short run reads at a glance."""
+    groups: dict[str, dict[str | None, list[str]]] = {}
     for task in report.tasks:
         # With no answer, what is unfinished is missing from nothing: the run has yet to go on.
         if not task.trusted and (task.reason or report.answer is not None):
-            entry = f"{task.id}: {task.note}" if task.note else task.id
-            groups.setdefault(task.reason or "not finished", []).append(entry)
+            notes = groups.setdefault(task.reason or "not finished", {})
+            notes.setdefault(task.note, []).append(task.id)
     tasks = {task.id for task in report.tasks if not task.trusted}
     coverage = report.coverage
     for kind, gaps in (
@@ -125,16 +130,38 @@ def _left_out(report: Report) -> Iterator[str]:
     ):
         for gap in gaps:
             if gap.what not in tasks:
-                groups.setdefault(kind, []).append(f"{gap.what}: {gap.why}")
-    for reason, entries in groups.items():
-        yield f"  {reason} ({len(entries):,})"
-        shown = entries if len(entries) <= 3 * _NAMED else entries[:_NAMED]
-        yield from (f"    {line(entry)}" for entry in shown)
-        if len(shown) < len(entries):
-            yield f"    and {len(entries) - len(shown):,} more; --json names them all"
+                groups.setdefault(kind, {}).setdefault(gap.why, []).append(gap.what)
+    for reason, notes in groups.items():
+        yield f"  {reason} ({sum(map(len, notes.values())):,})"
+        yield from _some([": ".join(filter(None, [_names(n), why])) for why, n in notes.items()], 4)
 
 
-def _bill(report: Report) -> Iterator[str]:
+def _names(names: Sequence[str]) -> str:
+    if len(names) <= 3 * _NAMED:
+        return ", ".join(names)
+    return f"{', '.join(names[:_NAMED])} and {len(names) - _NAMED:,} more (--json names them all)"
+
+
+def _some(entries: Sequence[str], indent: int) -> Iterator[str]:
+    shown = entries if len(entries) <= 3 * _NAMED else entries[:_NAMED]
+    yield from (" " * indent + line(entry) for entry in shown)
+    if len(shown) < len(entries):
+        yield f"{' ' * indent}and {len(entries) - len(shown):,} more; --json names them all"
+
+
+def print_dropped(report: Report, args: argparse.Namespace) -> None:
+    if args.json:
+        print_json(report.to_json()["dropped"])
+        return
+    for each in report.dropped:
+        print(line(f"{each.task or 'the merge'}: {each.why}"))
+        print(textwrap.indent(printable(each.text), "  | ", lambda _: True))
+    if not report.dropped:
+        counted_only = report.dropped_findings or report.invented_citations
+        say("this run kept only the counts" if counted_only else "the checks took nothing out")
+
+
+def _bill(report: Report, args: argparse.Namespace) -> Iterator[str]:
     cost = report.cost
     trusted = sum(task.trusted for task in report.tasks)
     reused = sum(task.reused_from is not None for task in report.tasks)
@@ -158,7 +185,11 @@ def _bill(report: Report) -> Iterator[str]:
     if report.dropped_findings:
         yield f"dropped {counted(report.dropped_findings, 'finding')} with no quote in the source"
     if report.invented_citations:
-        yield f"removed {counted(report.invented_citations, 'citation')} that the merge made up"
+        invented = counted(report.invented_citations, "citation")
+        yield f"the merge wrote {invented} that no finding backs"
+    if report.dropped:
+        listing = command(args, "show", report.run, "--dropped")
+        yield f"the checks took out or rewrote {counted(len(report.dropped), 'passage')}: {listing}"
     if (projection := report.projection) is not None:
         yield (
             f"by this sample of {projection.documents:,}, all {projection.of:,} documents would "

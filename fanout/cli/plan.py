@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from fanout.cli import flags
-from fanout.cli.output import command, estimate_lines, print_json, roughly, say, table
+from fanout.cli.output import command, estimate_lines, money, print_json, roughly, say, table
 from fanout.records.chains import chain_success
 from fanout.records.errors import InputError
 from fanout.records.text import counted, printable
@@ -95,3 +95,5 @@ def _lines(estimate: Estimate, rate: float, odds: float) -> Iterator[str]:
         yield f"Longest chain: {chain}; if each succeeds {rate:.1%} of the time, it does {odds:.1%}"
     yield from estimate_lines(summary)
     yield "The worst case has every call at its longest, but none retried or continued."
+    enough = money(estimate.enough, unit.value)
+    yield f"\nA budget of {enough} should finish this job, if replies are about 200 tokens long."

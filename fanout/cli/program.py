@@ -14,6 +14,7 @@ from typing import NoReturn
 
 import fanout
 from fanout.records.errors import FanoutError, InputError, JournalError
+from fanout.records.spelling import in_a_shell
 from fanout.records.text import line
 
 COMMANDS = {
@@ -47,7 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     _prepare_process()
     try:
-        status = _dispatch(words)
+        with in_a_shell():
+            status = _dispatch(words)
         sys.stdout.flush()
     except FanoutError as error:
         print(f"fanout: {line(str(error))}", file=sys.stderr)

@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 import sys
 import time
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from fanout.cli.output import estimate_lines, money, say
-from fanout.records.events import Event
 from fanout.records.messages import Fault
 from fanout.records.text import counted, line
 
@@ -59,7 +58,7 @@ class Progress:
         if self._bar is not None:
             self._bar.stop()
 
-    def __call__(self, event: Event) -> None:
+    def __call__(self, event: dict[str, Any]) -> None:
         self.run = event["run"]
         match event["event"]:
             case "reading":
@@ -89,7 +88,7 @@ class Progress:
         if self._bar is None:
             say(f"{phase}: {counted(total, 'task')}" if total else phase)
 
-    def _finished(self, event: Event) -> None:
+    def _finished(self, event: dict[str, Any]) -> None:
         self._done += 1
         if not event["trusted"]:
             self._excluded += 1
@@ -98,7 +97,7 @@ class Progress:
             elif self._excluded == _EXCLUSIONS_SHOWN + 1:
                 self._say("more are excluded; they follow in the report")
 
-    def _setback(self, event: Event) -> None:
+    def _setback(self, event: dict[str, Any]) -> None:
         self._setbacks += 1
         if time.monotonic() - self._setback_said_at > _LINE_EVERY:
             self._setback_said_at = time.monotonic()

@@ -17,25 +17,32 @@ _EXPORTS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN")
     flags.add_json(parser)
+    text = "list what the checks took out of the models' replies, and why"
+    parser.add_argument("--dropped", action="store_true", help=text)
     for name, text in _EXPORTS.items():
         parser.add_argument(f"--{name}", metavar="FILE", help=text)
     flags.add_journal(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    from fanout.cli.output import print_report, say
+    from fanout.cli.output import print_dropped, print_report, say
     from fanout.journal import Journal
     from fanout.records.text import line
     from fanout.views.exports import export
     from fanout.views.reading import read_report
 
     files = {name: path for name in _EXPORTS if (path := getattr(args, name)) is not None}
-    if files and args.json:
-        raise InputError(f"--json prints and --{next(iter(files))} writes a file; give one of them")
+    if files and (args.json or args.dropped):
+        prints = "--json" if args.json else "--dropped"
+        raise InputError(
+            f"{prints} prints and --{next(iter(files))} writes a file; give one of them"
+        )
     with Journal(args.journal) as journal:
         if files:
             export(journal, args.run, **files)
             say(line(f"wrote {', '.join(files.values())}"))
+        elif args.dropped:
+            print_dropped(read_report(journal, args.run), args)
         else:
             print_report(read_report(journal, args.run), args)
     return 0

@@ -1,6 +1,5 @@
 """The public entry: wiring, and the bridge from scripts and asyncio."""
 
-from fanout.coordinator.agent import Agent
-from fanout.coordinator.coordinator import Coordinator
+from fanout.coordinator.coordinator import Agent, Coordinator
 
 __all__ = ["Agent", "Coordinator"]

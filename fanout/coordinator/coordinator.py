@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager
-from typing import Any, TypeVar, Unpack
+from typing import Any, Unpack
 
-from fanout.coordinator import resuming, starting
+from typing_extensions import TypeVar
+
 from fanout.coordinator.arguments import require, require_if_given
+from fanout.coordinator.driver import Driver, open_driver
 from fanout.coordinator.engine import Cancelled, Engine, Switch
 from fanout.coordinator.handle import Running, never_begun, running
-from fanout.coordinator.launch import Launch
+from fanout.coordinator.jobs import Asked
 from fanout.coordinator.links import Links
 from fanout.coordinator.options import Amount, Options, ResumeOptions, Watcher, chosen, watchers_of
 from fanout.coordinator.scripts import block_on
@@ -19,11 +21,12 @@ from fanout.journal import Journal, deletion, effects
 from fanout.models import Model, with_keys_apart
 from fanout.records.approvals import Standing
 from fanout.records.estimates import Estimate
+from fanout.records.plan import Plan, Task
 from fanout.views.exports import Target, export
 from fanout.views.reading import read_report
 from fanout.views.report import Report
 
-T = TypeVar("T")
+T = TypeVar("T", default=Any)
 
 
 class Coordinator:
@@ -33,6 +36,8 @@ class Coordinator:
     are options for every run. Its async methods work under asyncio and trio, and their `_sync`
     twins in scripts and notebooks. Its runs share rate limits, and concurrent ones connections.
     """
+
+    _all_at_once = False
 
     def __init__(
         self,
@@ -45,25 +50,66 @@ class Coordinator:
         self._defaults = chosen({}, defaults, Options)
         self._engine = Engine()
         self._links = Links()
+        self._checklist: Iterable[Task] | None = None
 
-    async def run(self, goal: str, **options: Unpack[Options]) -> Report:
+    async def run(self, goal: str, **options: Unpack[Options[T]]) -> Report[T]:
         """Do the job. Only bad input or a broken journal raises; all else is in the report.
 
         Cancelling it leaves the run resumable, with the calls in flight booked as uncertain.
+
+        Money:
+            budget, budget_tokens: the cap, in dollars or in tokens. A paid model needs one.
+            share: each worker's share, in place of the one that is worked out.
+
+        What to read:
+            documents: paths of files and folders, or a mapping of names to text or bytes.
+            include, exclude: patterns that choose among a folder's files.
+            per_record: take each record of a file as a document of its own.
+            sample, seed: read only this many documents, chosen by the seed.
+            reuse: a run whose results are taken over wherever nothing has changed.
+
+        What to ask:
+            tasks: your own plan. Without it, each document is a task, or a model plans.
+            strategy, shape, rounds: how the goal is split, and in how many rounds at most.
+            fields: a JSON Schema of columns to fill for each document.
+            output_type: the answer's type. The report's `value` has it.
+            quotes: False turns the quote check off, and with it citations.
+            prompts: your own wording of any prompt.
+            max_steps, continuations: caps on a worker's steps, and on continuing a cut reply.
+
+        Your code:
+            tools: functions marked with `@tool`, MCP servers, or a file of them.
+            worker, merge, policy, check: replace or test what a model would do.
+            context: any object, which your tools and functions are handed.
+            approve, approve_writes: who decides on actions, and whether writes need that too.
+            state, participants: state that the named tasks share, and take turns with.
+
+        Pace, which a resume may change:
+            concurrency, timeout, retries, backoff: calls in flight, and how each is tried.
+            deadline: seconds after which work stops, and what is trusted is merged.
+            cluster, executor: where documents are read and heavy tools run.
+
+        Records:
+            run_id: a name for the run. The same job under the same name resumes it.
+            journal, pipeline, tags: where the run is kept, and its labels for metrics and spend.
+            on_event, event_content: who is told of progress, and whether with prompts and replies.
         """
         return await self._run(goal, chosen(self._defaults, options, Options))
 
-    def run_sync(self, goal: str, **options: Unpack[Options]) -> Report:
+    def run_sync(self, goal: str, **options: Unpack[Options[T]]) -> Report[T]:
+        """`run`, for scripts and notebooks."""
         return block_on(lambda: self.run(goal, **options))
 
-    def start(self, goal: str, **options: Unpack[Options]) -> AbstractAsyncContextManager[Running]:
+    def start(
+        self, goal: str, **options: Unpack[Options[T]]
+    ) -> AbstractAsyncContextManager[Running[T]]:
         """Run in the background for the length of an `async with`, to watch it or cancel it."""
         merged = chosen(self._defaults, options, Options)
         others = watchers_of(merged)
 
-        async def run(watcher: Watcher, switch: Switch) -> Report:
+        async def run(watcher: Watcher, switch: Switch) -> Report[T]:
             try:
-                return await self._run(goal, merged | {"on_event": [*others, watcher]}, switch)
+                return await self._run(goal, {**merged, "on_event": [*others, watcher]}, switch)
             except Cancelled as error:
                 return never_begun(goal, self._models[0], merged, error)
 
@@ -78,10 +124,8 @@ class Coordinator:
         """
         require(goal=goal)
         require_if_given(call_planner=call_planner)
-        merged = self._for_goal(goal, chosen(self._defaults, options, Options))
-        return await self._launch(
-            merged, lambda launch: starting.plan(launch, goal, call_planner=call_planner)
-        )
+        merged = chosen(self._defaults, options, Options)
+        return await self._call(merged, lambda it: it.plan(goal, call_planner=call_planner))
 
     def plan_sync(
         self, goal: str, *, call_planner: bool = False, **options: Unpack[Options]
@@ -95,23 +139,23 @@ class Coordinator:
         add_budget: Amount | None = None,
         retry_excluded: bool = False,
         accept_changes: bool = False,
-        **options: Unpack[ResumeOptions],
-    ) -> Report:
+        **options: Unpack[ResumeOptions[T]],
+    ) -> Report[T]:
         """Carry on from the last finished step. Give the same tools and functions as before.
 
         `add_budget` is in the run's unit. `accept_changes` goes on although code or models differ.
         """
         require(run=run)
         require_if_given(retry_excluded=retry_excluded, accept_changes=accept_changes)
-        asked = resuming.Amendments(add_budget, retry_excluded, accept_changes)
-
-        async def carry_on(launch: Launch) -> Report:
-            await launch.open_journal(create=False)
-            stored = await launch.claim(run)
-            launch.options = self._for_goal(stored["goal"], launch.options)
-            return await resuming.resume(launch, asked)
-
-        return await self._launch(chosen(self._defaults, options, ResumeOptions), carry_on)
+        return await self._call(
+            chosen(self._defaults, options, ResumeOptions),
+            lambda driver: driver.resume(
+                run,
+                add_budget=add_budget,
+                retry_excluded=retry_excluded,
+                accept_changes=accept_changes,
+            ),
+        )
 
     def resume_sync(
         self,
@@ -120,8 +164,8 @@ class Coordinator:
         add_budget: Amount | None = None,
         retry_excluded: bool = False,
         accept_changes: bool = False,
-        **options: Unpack[ResumeOptions],
-    ) -> Report:
+        **options: Unpack[ResumeOptions[T]],
+    ) -> Report[T]:
         return block_on(
             lambda: self.resume(
                 run,
@@ -176,31 +220,40 @@ class Coordinator:
     def _journal(self, *, check: bool = False) -> Journal:
         return Journal(self._defaults.get("journal"), check=check)
 
-    async def _run(
-        self, goal: str, options: Mapping[str, Any], switch: Switch | None = None
-    ) -> Report:
+    async def _run(self, goal: str, options: Options, switch: Switch | None = None) -> Report:
         require(goal=goal)
-        merged = self._for_goal(goal, options)
-        return await self._launch(merged, lambda launch: starting.run(launch, goal), switch)
+        return await self._call(options, lambda driver: driver.run(goal), switch)
 
-    def _for_goal(self, goal: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
-        return options
-
-    async def _launch(
-        self,
-        options: Mapping[str, Any],
-        work: Callable[[Launch], Awaitable[T]],
-        switch: Switch | None = None,
+    async def _call(
+        self, options: Options, work: Callable[[Driver], Awaitable[T]], switch: Switch | None = None
     ) -> T:
         switch = switch or Switch()
-        model, coordinator_model = with_keys_apart(*self._models)
+        asked = Asked(options, *with_keys_apart(*self._models), self._checklist, self._all_at_once)
 
         async def on_engine(host: Host) -> T:
-            launch = Launch(options, model, coordinator_model, self._links, host, switch)
-            async with launch.opened():
-                return await work(launch)
+            async with open_driver(asked, self._links, host, switch) as driver:
+                return await work(driver)
 
         return await self._engine.run(on_engine, switch)
+
+
+class Agent(Coordinator):
+    """A coordinator whose runs have one worker, which gets the whole budget. Nothing is merged.
+
+    It searches the documents that it is given, and must tick off its `checklist` before it answers.
+    """
+
+    def __init__(
+        self,
+        model: Model | str | None = None,
+        *,
+        checklist: Iterable[Task] = (),
+        **defaults: Unpack[Options],
+    ) -> None:
+        super().__init__(model, **defaults)
+        require(checklist=checklist)
+        items = list(checklist)
+        self._checklist = Plan(items) if items else ()
 
 
 def _as_model(model: Model | str | None) -> Model | None:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from decimal import Decimal
-from typing import Any
+from typing import Generic
 
 import anyio
 
 from fanout.coordinator.engine import Switch
 from fanout.coordinator.inputs import budget_of
-from fanout.coordinator.options import Watcher
+from fanout.coordinator.options import Options, T, Watcher
 from fanout.host import ungrouped
 from fanout.models import Model, resolve
 from fanout.records.events import Event
@@ -22,14 +22,14 @@ from merge import Coverage
 _TO_BE_STORED = 5  # seconds
 
 
-class Running:
+class Running(Generic[T]):
     """Iterate over it for the run's events. The iteration ends when the run does."""
 
     def __init__(self) -> None:
         self._switch = Switch()
         self._send, self._receive = anyio.create_memory_object_stream[Event](math.inf)
         self._ended = anyio.Event()
-        self._outcome: Report | Exception | None = None
+        self._outcome: Report[T] | Exception | None = None
         self._collected = False
 
     def __aiter__(self) -> AsyncIterator[Event]:
@@ -43,7 +43,7 @@ class Running:
         """
         self._switch.throw(patience=_TO_BE_STORED)
 
-    async def report(self) -> Report:
+    async def report(self) -> Report[T]:
         """Wait for the run to end."""
         await self._ended.wait()
         self._collected = True
@@ -57,7 +57,7 @@ class Running:
         with contextlib.suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
             self._send.send_nowait(event)
 
-    async def _drive(self, run: Callable[[Watcher, Switch], Awaitable[Report]]) -> None:
+    async def _drive(self, run: Callable[[Watcher, Switch], Awaitable[Report[T]]]) -> None:
         with self._send:
             try:
                 self._outcome = await run(self._tell, self._switch)
@@ -67,9 +67,11 @@ class Running:
 
 
 @contextlib.asynccontextmanager
-async def running(run: Callable[[Watcher, Switch], Awaitable[Report]]) -> AsyncIterator[Running]:
+async def running(
+    run: Callable[[Watcher, Switch], Awaitable[Report[T]]],
+) -> AsyncIterator[Running[T]]:
     """Leaving the block waits for the run. Leaving it by an exception cancels the run first."""
-    handle = Running()
+    handle = Running[T]()
     failure: Exception | None = None
     with handle._receive, ungrouped():
         async with anyio.create_task_group() as group:
@@ -85,9 +87,7 @@ async def running(run: Callable[[Watcher, Switch], Awaitable[Report]]) -> AsyncI
         await handle.report()
 
 
-def never_begun(
-    goal: str, model: Model | None, options: Mapping[str, Any], why: Exception
-) -> Report:
+def never_begun(goal: str, model: Model | None, options: Options, why: Exception) -> Report:
     """The report of a run that was cancelled before it was stored."""
     budget, zero = budget_of(options), Decimal(0)
     cap = None if budget.limit is None else Decimal(budget.unit.exact(budget.limit))

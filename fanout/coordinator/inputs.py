@@ -13,11 +13,13 @@ from typing import Any
 
 from budgets import Budget, Unit
 from fanout.coordinator.engine import Cancelled
+from fanout.coordinator.options import Options
 from fanout.documents import File, Listing, decode, find
 from fanout.host import CANCELLED
 from fanout.records.errors import InputError
 from fanout.records.plan import Plan
 from fanout.records.plan_text import parse_tasks
+from fanout.records.spelling import option
 from fanout.records.text import storable
 from fanout.tools import McpServer, Tool, every, load_tools
 
@@ -26,21 +28,24 @@ def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-def budget_of(options: Mapping[str, Any]) -> Budget:
-    if "budget" in options and "budget_tokens" in options:
-        raise InputError("a run has one cap; give --budget or --budget-tokens, not both")
-    if "budget" in options:
-        return Budget(Unit.USD, amount_of(options["budget"], Unit.USD))
-    if "budget_tokens" in options:
-        return Budget(Unit.TOKENS, amount_of(options["budget_tokens"], Unit.TOKENS))
+def budget_of(options: Options) -> Budget:
+    dollars, tokens = options.get("budget"), options.get("budget_tokens")
+    if dollars is not None and tokens is not None:
+        raise InputError(
+            f"a run has one cap; give {option('budget')} or {option('budget_tokens')}, not both"
+        )
+    if dollars is not None:
+        return Budget(Unit.USD, amount_of(dollars, Unit.USD))
+    if tokens is not None:
+        return Budget(Unit.TOKENS, amount_of(tokens, Unit.TOKENS))
     return Budget(Unit.TOKENS, None)
 
 
-def amount_of(value: Any, unit: Unit) -> int:
+def amount_of(value: Any, unit: Unit, what: str = "budget") -> int:
     try:
         return unit.parse(value)
     except ValueError as error:
-        raise InputError(f"the budget {error}") from None
+        raise InputError(f"the {what} {error}") from None
 
 
 def plan_of(tasks: Any) -> Plan | None:
@@ -62,6 +67,8 @@ def fields_of(fields: Any) -> dict[str, Any] | None:
         schema = json.loads(_text_of(fields, "fields file"))
     except json.JSONDecodeError as error:
         raise InputError(f"the fields file {fields} is not JSON ({error}); mend it") from None
+    except RecursionError:
+        raise InputError(f"the fields file {fields} is nested too deeply; flatten it") from None
     if not isinstance(schema, dict):
         raise InputError(f"the fields file {fields} is not a JSON Schema; write one JSON object")
     return schema
@@ -86,7 +93,7 @@ def tools_of(given: Any, servers: ExitStack) -> tuple[list[Tool], str | None]:
     return tools, source
 
 
-def listing_of(options: Mapping[str, Any]) -> Listing:
+def listing_of(options: Options) -> Listing:
     """Documents are paths, where "-" is standard input, or a mapping of names to their content."""
     given = options.get("documents")
     if given is None:
@@ -97,7 +104,7 @@ def listing_of(options: Mapping[str, Any]) -> Listing:
         ]
         listing = Listing(files)
     else:
-        paths = [given] if is_path(given) else _one_or_many(given)
+        paths: list[Any] = [given] if is_path(given) else _one_or_many(given)
         for wrong in (path for path in paths if not is_path(path)):
             raise InputError(
                 f"a {type(wrong).__name__} is not a path; give documents as paths, "

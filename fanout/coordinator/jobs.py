@@ -1,180 +1,274 @@
-"""From a goal and its options to a job, refusing what cannot work before anything is spent."""
+"""From what was asked to a job, new or stored. What cannot work is refused before any call."""
 
 from __future__ import annotations
 
 import dataclasses
-import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from budgets import Budget, Unit
 from fanout.coordinator import inputs
+from fanout.coordinator.options import Amount, Options
 from fanout.gate import Terms
+from fanout.journal import Row, file
 from fanout.models import Endpoint, Model, resolve
 from fanout.records.errors import InputError, explain
-from fanout.records.plan import Plan
+from fanout.records.plan import Plan, Task
 from fanout.records.settings import Pace, Settings
+from fanout.records.spelling import option
 from fanout.records.strategies import STRATEGIES, Shape, choose_strategy
-from fanout.records.text import digest, storable
-from fanout.run.job import Code, Job
-from fanout.tools import every
-from fanout.workers import Prompts
+from fanout.records.text import storable
+from fanout.run.job import Code, Job, differences, plan_mark
+from fanout.run.planning import Planning
+from fanout.run.strategies import reads_each_document, stages_of
+from fanout.tools import Library, Tool, every
+from fanout.tools.state import require_storable
+from fanout.workers import Briefing, Prompts
+from fanout.workers.prompts import replaced
 
 M = TypeVar("M", bound=BaseModel)
 
-_AS_GIVEN = (
-    "alone",
-    "quotes",
-    "max_steps",
-    "rounds",
-    "continuations",
-    "approve_writes",
-    "participants",
-    "sample",
-    "seed",
-    "reuse",
-    "pipeline",
-    "tags",
-)
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    """One call of a coordinator. A model is None where the user named none.
+
+    Only an `Agent` has a `checklist`, which may be empty.
+    """
+
+    options: Options
+    model: Model | None
+    coordinator_model: Model | None
+    checklist: Iterable[Task] | None = None
+    all_at_once: bool = False
 
 
-def new_job(
-    goal: str,
-    options: Mapping[str, Any],
-    model: Model,
-    coordinator: Model | None,
-    servers: ExitStack,
-    *,
-    spends: bool = True,
-) -> Job:
+def new_job(goal: str, asked: Asked, held: ExitStack, *, spends: bool = True) -> Job:
     """A job that `spends` nothing is only estimated, and so needs no cap."""
+    options = asked.options
     if not isinstance(goal, str) or not goal.strip():
         raise InputError("the goal is empty; say what you want to know")
+    if (state := options.get("state")) is not None:
+        require_storable(state)
     budget = inputs.budget_of(options)
-    workers = resolve(model)
-    leader = workers if coordinator is None else resolve(coordinator)
-    code, tools_file = code_of(options, servers)
-    strategy = _strategy(options, listed=bool(code.plan) or "documents" in options)
-    settings = validated(
+    workers = resolve(asked.model or Model())
+    leader = workers if asked.coordinator_model is None else resolve(asked.coordinator_model)
+    code, tools_file = _code(goal, asked, options.get("tools"), held)
+    has_documents = options.get("documents") is not None
+    strategy = _strategy(options, listed=bool(code.plan) or has_documents)
+    prompts = options.get("prompts") or Prompts()
+    settings = _validated(
         Settings,
-        ({"rounds": 2} if strategy == "reflect" else {})
-        | {name: options[name] for name in _AS_GIVEN if name in options}
-        | {
-            "goal": storable(goal.strip()),
-            "model": workers.stored,
-            "coordinator_model": leader.stored,
-            "strategy": strategy,
-            "prompts": dataclasses.asdict(options.get("prompts", Prompts())),
-            "code": code.fingerprint(),
-            "tools_file": tools_file,
-            "plan": plan_digest(code.plan),
-            "fields": inputs.fields_of(options.get("fields")),
-        },
+        {"rounds": 2} if strategy == "reflect" else {},
+        options,
+        goal=storable(goal.strip()),
+        model=workers.stored,
+        coordinator_model=leader.stored,
+        strategy=strategy,
+        prompts=dataclasses.asdict(prompts),
+        own_prompts=replaced(prompts),
+        code=code.fingerprint(),
+        tools_file=tools_file,
+        plan=plan_mark(code.plan),
+        alone=asked.checklist is not None,
+        fields=inputs.fields_of(options.get("fields")),
     )
     if not spends and budget.limit is None and workers.paid and workers.price and leader.price:
         budget = Budget(Unit.USD, None)  # an estimate to choose a budget by
-    job = Job(
-        settings,
-        workers=Terms.under(budget, workers, spends=spends),
-        coordinator=Terms.under(budget, leader, spends=spends),
-        pace=pace_of(options, Pace()),
-        budget=budget,
-        code=code,
-    )
-    _require_coherent(job, has_documents="documents" in options)
+    pace = _pace({"all_at_once": asked.all_at_once}, options, budget)
+    tools = _tools(settings, code, workers, options, held) if has_documents else code.tools
+    job = _job(settings, pace, budget, code, tools, workers, leader, spends=spends)
+    _require_coherent(job, workers, leader, has_documents=has_documents)
     return job
 
 
-def code_of(options: Mapping[str, Any], servers: ExitStack) -> tuple[Code, str | None]:
-    """The user's code, and the file that its tools came from. `servers` ends their MCP servers."""
-    tools, tools_file = inputs.tools_of(options.get("tools"), servers)
-    given: dict[str, Any] = {
-        f.name: options[f.name] for f in dataclasses.fields(Code) if f.name in options
-    }
-    for name in given.keys() & {"worker", "merge", "policy", "check", "approve"}:
-        if not callable(given[name]):
-            raise InputError(f"{name} must be a function, not {given[name]!r}")
-    given |= {"tools": tools, "plan": inputs.plan_of(options.get("tasks"))}
-    return Code(**given), tools_file
+def stored_job(
+    run: Row,
+    asked: Asked,
+    held: ExitStack,
+    *,
+    has_documents: bool,
+    add_budget: Amount | None = None,
+    accept_changes: bool = False,
+    again: Job | None = None,
+) -> Job:
+    """A stored run's job, joined again with the code and keys that no journal keeps.
+
+    A given model takes the stored one's place, so that a key or an address can be mended. A job
+    that was asked for `again` has loaded the code already.
+    """
+    options, name = asked.options, run["name"]
+    stored = Settings.model_validate_json(run["settings"])
+    if again is None:
+        code, tools_file = _code(stored.goal, asked, options.get("tools", stored.tools_file), held)
+    else:
+        code, tools_file = again.code, again.settings.tools_file
+    workers = leader = resolve(asked.model or Model.restore(stored.model))
+    if asked.coordinator_model is not None or stored.coordinator_model != stored.model:
+        leader = resolve(asked.coordinator_model or Model.restore(stored.coordinator_model))
+    if code.plan is not None and plan_mark(code.plan) != stored.plan:
+        raise InputError(f"these are not the tasks of run {name!r}; start a new run for them")
+    if code.state is not None and not stored.participants:
+        raise InputError(f"run {name!r} has no shared state; leave state= out")
+    models = {"model": workers.stored, "coordinator_model": leader.stored}
+    settings = stored.model_copy(
+        update={"tools_file": tools_file, "code": code.fingerprint(), **models}
+    )
+    if not accept_changes:
+        _require_unchanged(name, stored, settings)
+    # A deadline limits one sitting. Kept, it would cut short the resume that is meant to finish.
+    usual = Pace.model_validate_json(run["pace"]).model_dump(exclude={"deadline"})
+    budget = _topped_up(run, add_budget)
+    pace = _pace(usual, options, budget)
+    tools = _tools(settings, code, workers, options, held) if has_documents else code.tools
+    return _job(settings, pace, budget, code, tools, workers, leader, spends=True)
 
 
-def pace_of(options: Mapping[str, Any], usual: Pace) -> Pace:
-    given = {name: options[name] for name in Pace.model_fields if name in options}
-    return validated(Pace, usual.model_dump() | given)
+def _job(
+    settings: Settings,
+    pace: Pace,
+    budget: Budget,
+    code: Code,
+    tools: Sequence[Tool],
+    workers: Endpoint,
+    leader: Endpoint,
+    *,
+    spends: bool,
+) -> Job:
+    terms = Terms.under(budget, workers, spends=spends)
+    leading = terms if leader is workers else Terms.under(budget, leader, spends=spends)
+    stages = stages_of(Briefing(settings, terms, tools), leading, code, pace.share)
+    return Job(settings, pace, budget, code, tools, stages)
 
 
-def plan_digest(plan: Plan | None) -> str | None:
-    return None if plan is None else digest(*(json.dumps(task.stored()) for task in plan))
+def _tools(
+    settings: Settings, code: Code, workers: Endpoint, options: Options, held: ExitStack
+) -> Sequence[Tool]:
+    """Documents that nobody is set to read are searched, with built-in tools."""
+    if reads_each_document(settings):
+        return code.tools
+    library = Library(file.locate(options.get("journal")), min(6000, workers.context_window // 2))
+    held.callback(library.close)
+    built_in = library.tools()
+    if taken := {tool.name for tool in built_in} & {tool.name for tool in code.tools}:
+        raise InputError(f"the tool name {min(taken)} is taken by a built-in; rename yours")
+    return [*code.tools, *built_in]
 
 
-def identity(job: Job, documents: str) -> dict[str, str]:
-    """What makes two runs the same job, part by part, so that a difference can be named."""
-    parts = job.settings.model_dump(exclude={"tools_file"}) | {
-        "model": _asked(job.workers.endpoint),
-        "coordinator_model": _asked(job.coordinator.endpoint),
-        "budget": [job.budget.unit, job.budget.limit],
-        "documents": documents,
-    }
-    return {name: digest(json.dumps(part, sort_keys=True)) for name, part in parts.items()}
+def _code(goal: str, asked: Asked, tools: object, held: ExitStack) -> tuple[Code, str | None]:
+    """The user's code, and the file that its tools came from. `held` ends their MCP servers."""
+    options = asked.options
+    for name in ("worker", "merge", "policy", "check", "approve"):
+        if not callable(given := options.get(name, callable)):
+            raise InputError(f"{name} must be a function, not {given!r}")
+    if asked.checklist is None:
+        plan = inputs.plan_of(options.get("tasks"))
+    else:
+        for name in options.keys() & {"tasks", "merge", "strategy", "shape", "rounds"}:
+            raise InputError(f"an Agent has one task and no merge; for {name}=, use a Coordinator")
+        kind = options.get("output_type")
+        plan = Plan([Task("agent", goal.strip(), output_type=kind, checklist=asked.checklist)])
+    loaded, tools_file = inputs.tools_of(tools, held)
+    code = Code(
+        plan=plan,
+        tools=loaded,
+        worker=options.get("worker"),
+        merge=options.get("merge"),
+        policy=options.get("policy"),
+        check=options.get("check"),
+        output_type=options.get("output_type"),
+        state=options.get("state"),
+        context=options.get("context"),
+        approve=options.get("approve"),
+        executor=options.get("executor"),
+    )
+    return code, tools_file
 
 
-def validated(kind: type[M], values: Mapping[str, Any]) -> M:
+def _validated(kind: type[M], usual: Mapping[str, object], options: Options, **made: Any) -> M:
+    """A record from the options that are named like its fields, and what was `made` of others."""
+    given = {name: value for name, value in options.items() if name in kind.model_fields}
     try:
-        return kind.model_validate(values)
+        return kind.model_validate({**usual, **given, **made})
     except ValidationError as error:
         raise InputError(f"{explain(error)}; correct that option") from None
 
 
-def _asked(endpoint: Endpoint) -> list[object]:
-    return [endpoint.stored.get(name) for name in ("name", "reasoning_effort", "options")]
+def _pace(usual: Mapping[str, object], options: Options, budget: Budget) -> Pace:
+    if (share := options.get("share")) is None:
+        return _validated(Pace, usual, options)
+    return _validated(Pace, usual, options, share=inputs.amount_of(share, budget.unit, "share"))
 
 
-def _strategy(options: Mapping[str, Any], *, listed: bool) -> str:
-    name = options.get("strategy", "auto")
+def _strategy(options: Options, *, listed: bool) -> str:
+    name = options.get("strategy") or "auto"
     if name == "auto":
         return choose_strategy(options.get("shape") or Shape(steps_independent=listed)).name
     if name not in STRATEGIES:
         raise InputError(f"there is no strategy {name!r}; choose auto, {', '.join(STRATEGIES)}")
-    return str(name)
+    return name
 
 
-def _require_coherent(job: Job, *, has_documents: bool) -> None:
+def _topped_up(run: Row, more: Amount | None) -> Budget:
+    unit = Unit(run["unit"])
+    if more is None:
+        return Budget(unit, run["budget"])
+    if run["budget"] is None:
+        raise InputError(
+            f"run {run['name']!r} has no cap to add to; resume it without {option('add_budget')}"
+        )
+    return Budget(unit, run["budget"] + inputs.amount_of(more, unit))
+
+
+def _require_unchanged(name: str, was: Settings, now: Settings) -> None:
+    def given(settings: Settings) -> dict[str, str]:
+        models = {
+            "the model": settings.model,
+            "the coordinator's model": settings.coordinator_model,
+        }
+        return settings.code | {role: model["name"] for role, model in models.items()}
+
+    changes = [f"{part} {how}" for part, how in differences(given(was), given(now)).items()]
+    if len(changes) > 8:
+        changes[8:] = [f"{len(changes) - 8:,} more"]
+    if changes:
+        raise InputError(
+            f"run {name!r} no longer matches its journal: {'; '.join(changes)}. Resume it with the "
+            f"code that it started with, or go on regardless with {option('accept_changes')}"
+        )
+
+
+def _require_coherent(
+    job: Job, workers: Endpoint, leader: Endpoint, *, has_documents: bool
+) -> None:
     """Each line is a combination that cannot work, and what to do about it."""
     settings, code = job.settings, job.code
-    per_document = has_documents and job.reads_each_document
-    picks = job.workers.endpoint.builtin and not (code.worker or code.policy)
-    picks_merge = job.coordinator.endpoint.builtin and not (code.merge or settings.alone)
+    per_document = has_documents and reads_each_document(settings)
+    picks = workers.builtin and not (code.worker or code.policy)
+    picks_merge = leader.builtin and not (code.merge or settings.alone)
+    plans = any(isinstance(stage, Planning) for stage in job.stages)
     typed = any(task.output_type or task.checklist for task in code.plan or ())
     strangers = set(settings.participants) - {task.id for task in code.plan or ()}
-    not_a_model = "the built-in extractive model is not a language model, so it cannot"
+    cannot = "the built-in extractive model is not a language model, so it cannot"
     each = "needs one task for each document; give documents and no plan"
-    named = "name a model with --model"
-    paid_tools = any(tool.cost for tool in every(code.tools))
+    model = option("model")
+    named = f"name a model with {model}"
     conflicts = (
-        (
-            picks and not has_documents,
-            f"{not_a_model} work without documents; give some, or --model",
-        ),
-        (picks and code.tools, f"{not_a_model} use your tools; {named}"),
+        (picks and not has_documents, f"{cannot} work without documents; give some, or {model}"),
+        (picks and code.tools, f"{cannot} use your tools; {named}"),
         (
             picks and (settings.fields or typed),
-            f"{not_a_model} fill fields, types or checklists; {named}",
+            f"{cannot} fill fields, types or checklists; {named}",
         ),
-        (picks_merge and code.output_type, f"{not_a_model} write a typed answer; {named}"),
-        (
-            job.plans and job.coordinator.endpoint.builtin,
-            f"{not_a_model} plan; give --plan, or --model",
-        ),
-        (settings.fields is not None and not per_document, f"--fields {each}"),
-        (settings.sample and not per_document, f"--sample {each}"),
-        (settings.reuse and not per_document, f"--reuse {each}"),
-        (
-            settings.strategy == "reflect" and code.merge,
-            "reflect revises the built-in merge; drop it, or your merge function",
-        ),
+        (picks_merge and code.output_type, f"{cannot} write a typed answer; {named}"),
+        (plans and leader.builtin, f"{cannot} plan; give {option('tasks')}, or {model}"),
+        (settings.fields is not None and not per_document, f"{option('fields')} {each}"),
+        (settings.sample and not per_document, f"{option('sample')} {each}"),
+        (settings.reuse and not per_document, f"{option('reuse')} {each}"),
         (
             (code.state is None) == bool(settings.participants),
             "shared state needs both state= and participants=",
@@ -188,8 +282,8 @@ def _require_coherent(job: Job, *, has_documents: bool) -> None:
             "a participant is named twice; name each once",
         ),
         (
-            job.budget.unit is not Unit.USD and paid_tools,
-            "a tool that costs money needs a cap in dollars; give --budget",
+            job.budget.unit is not Unit.USD and any(tool.cost for tool in every(code.tools)),
+            f"a tool that costs money needs a cap in dollars; give {option('budget')}",
         ),
     )
     for found, message in conflicts:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import difflib
 import os
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from decimal import Decimal
-from typing import Any, Literal, TypedDict
+from typing import Any, Generic, Literal, cast
+
+from typing_extensions import TypedDict, TypeForm, TypeVar
 
 from fanout.coordinator.arguments import require
 from fanout.records.approvals import Approver
@@ -21,12 +23,15 @@ from fanout.workers import Policy, Prompts, WorkerFunction
 
 AnyPath = str | os.PathLike[str]
 Amount = str | int | float | Decimal
-Watcher = Callable[[Event], Awaitable[object] | object]
+Watcher = Callable[[Event], object] | Callable[[dict[str, Any]], object]
+"""Sync or async."""
+
+T = TypeVar("T", default=Any)
 
 _BUDGETS = {"budget", "budget_tokens"}
 
 
-class ResumeOptions(TypedDict, total=False):
+class ResumeOptions(TypedDict, Generic[T], total=False):
     """What a journal cannot keep, and what may change when a run is resumed."""
 
     tasks: Iterable[Task] | AnyPath | None
@@ -36,10 +41,11 @@ class ResumeOptions(TypedDict, total=False):
     merge: MergeFunction | None
     policy: Policy | None
     check: Check | None
-    output_type: Any
+    output_type: TypeForm[T] | None
     state: Any
     approve: Approver | None
 
+    share: Amount | None
     concurrency: int | None
     timeout: float | None
     deadline: float | None
@@ -53,7 +59,7 @@ class ResumeOptions(TypedDict, total=False):
     event_content: bool | None
 
 
-class Options(ResumeOptions, total=False):
+class Options(ResumeOptions[T], total=False):
     documents: Iterable[AnyPath] | AnyPath | Mapping[str, str | bytes] | None
     include: Sequence[str] | None
     exclude: Sequence[str] | None
@@ -81,8 +87,11 @@ class Options(ResumeOptions, total=False):
     tags: Mapping[str, str] | None
 
 
-def chosen(defaults: Mapping[str, Any], given: Mapping[str, Any], known: type) -> dict[str, Any]:
-    """The given options over the defaults. None counts as not given."""
+def chosen(defaults: Mapping[str, object], given: Mapping[str, object], known: type) -> Options:
+    """The given options over the defaults. None counts as not given.
+
+    Here what the user passed is checked, and from here on it is known by its type.
+    """
     names = list(known.__annotations__)
     for name in given.keys() - names:
         if name in Options.__annotations__:
@@ -96,9 +105,9 @@ def chosen(defaults: Mapping[str, Any], given: Mapping[str, Any], known: type) -
         raise InputError("on_event cannot be called; give a function, or a list of them")
     if given.keys() & _BUDGETS:  # one kind of budget replaces the other
         defaults = {name: value for name, value in defaults.items() if name not in _BUDGETS}
-    return {**defaults, **given}
+    return cast(Options, {**defaults, **given})
 
 
-def watchers_of(options: Mapping[str, Any]) -> list[Watcher]:
-    given = options.get("on_event", ())
+def watchers_of(options: Options) -> list[Watcher]:
+    given = options.get("on_event") or ()
     return [given] if callable(given) else list(given)

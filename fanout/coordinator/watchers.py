@@ -7,6 +7,7 @@ import functools
 import inspect
 import logging
 from collections.abc import AsyncIterator, Sequence
+from typing import Any, cast
 
 import trio
 
@@ -52,7 +53,7 @@ async def _deliver(watchers: Sequence[Watcher], batch: Sequence[Event]) -> None:
     for event in batch:
         for watcher in watchers:
             try:
-                if inspect.isawaitable(returned := watcher(event)):
+                if inspect.isawaitable(returned := watcher(cast(Any, event))):
                     await returned
             except Exception:  # a broken display must not throw away a run that is paid for
                 logging.getLogger("fanout").exception("an on_event callback failed")

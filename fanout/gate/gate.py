@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 import trio
 
 from budgets import Hold, Ledger, Share, Unit, Usage
-from fanout.gate.accounts import Account
-from fanout.gate.lobby import Lobby, Want
-from fanout.gate.steps import Outcome, Step
+from fanout.gate.exposure import Exposure
+from fanout.gate.steps import Attempt, Outcome, Step
+from fanout.gate.waiters import Waiters, Want
 from fanout.journal import RunLog, calls, effects
 from fanout.records.errors import Excluded, FanoutError, JournalError, Stopped
 from fanout.records.events import Events
@@ -30,16 +30,23 @@ class Gate:
     """`spare` says how much of the money that no share owns may replace lost holds."""
 
     def __init__(
-        self, log: RunLog, ledger: Ledger, unit: Unit, events: Events, spare: Callable[[], int]
+        self,
+        log: RunLog,
+        ledger: Ledger,
+        unit: Unit,
+        events: Events,
+        spare: Callable[[], int],
+        exposure: Exposure,
     ) -> None:
         self.log = log
-        self.lobby = Lobby()
+        self.waiters = Waiters()
         self.stopped: FanoutError | None = None
         self.unit = unit
-        self.affording = math.inf  # workers at once, when money is what limits them
+        self.wave = math.inf
         self._ledger = ledger
         self._events = events
         self._spare = spare
+        self._exposure = exposure
         self._released: dict[Share, trio.Event] = {}
         self._waits: set[trio.CancelScope] = set()
         last = max(each.last_number(log.journal, log.run) for each in (calls, effects))
@@ -50,24 +57,31 @@ class Gate:
         """What the run has booked for calls of unknown cost."""
         return self._ledger.uncertain
 
-    def account(self, task: str, attempt: int, share: Share, *, worker: bool, new: bool) -> Account:
-        """An account for an attempt. One that is not `new` replays what the journal holds."""
+    def attempt(
+        self, stage: str, task: str, number: int, share: Share, *, worker: bool, new: bool
+    ) -> Attempt:
+        """One that is not `new` replays what the journal holds."""
         log = self.log
-        past = () if new else calls.of_attempt(log.journal, log.run, task, attempt, worker)
-        return Account(task, attempt, share, worker=worker, past=past)
+        past = () if new else calls.of_attempt(log.journal, log.run, task, number, worker)
+        return Attempt(stage, task, number, share, worker=worker, past=past)
 
-    def stop(self, account: Account, error: FanoutError) -> FanoutError:
+    def expect(self, wave: float) -> None:
+        """Be told how many new calls must fail in a row to show that a provider is down."""
+        self.wave = wave
+
+    def stop(self, attempt: Attempt, error: FanoutError) -> FanoutError:
         """Let nothing more leave. Calls in flight are paid for, so they are left to finish."""
-        self.stopped = account.halt = self.stopped or error
-        self.lobby.poke()
+        self.stopped = self.stopped or error
+        attempt.halt_with(self.stopped)
+        self.waiters.poke()
         for wait in self._waits:
             wait.cancel()
         return type(self.stopped)(*self.stopped.args)
 
     @contextlib.contextmanager
-    def unless_stopped(self, account: Account) -> Iterator[None]:
+    def unless_stopped(self, attempt: Attempt) -> Iterator[None]:
         """Around a wait to send. If the run stops, the wait is cut short by that error."""
-        self._require_running(account)
+        self._require_running(attempt)
         with trio.CancelScope() as wait:
             self._waits.add(wait)
             try:
@@ -75,51 +89,55 @@ class Gate:
             finally:
                 self._waits.remove(wait)
         if wait.cancelled_caught:
-            self._require_running(account)
+            self._require_running(attempt)
 
-    async def step(self, account: Account, step: Step[T]) -> T:
+    async def step(self, attempt: Attempt, step: Step[T]) -> T:
         """Look up, hold, journal, send, settle, journal."""
-        if (result := account.recall(step.key)) is not None:
+        if (result := attempt.recall(step.key)) is not None:
             return step.revive(result)
-        hold, hold_usd = await self._hold(account, step)
+        hold, hold_usd = await self._hold(attempt, step)
+        exposed = 0
         try:
-            with self.unless_stopped(account):
+            with self.unless_stopped(attempt):
+                if not step.waits_for_others:
+                    await self._exposure.add(hold.amount)
+                    exposed = hold.amount
                 await step.enter()
         except BaseException:
-            self._end(hold, 0)
+            self._end(hold, 0, exposed)
             raise
         number, began = next(self.numbers), None
         outcome: Outcome[Any] = Outcome(None, "interrupted", cost=0)
-        self._journal_intent(account, step, number, hold.amount, hold_usd)
+        self._journal_intent(attempt, step, number, hold.amount, hold_usd)
         try:
             await self.log.flush()
             if self.stopped is not None:
                 raise self.stopped
-            self._announce("call_started", account, step, number)
+            self._announce("call_started", attempt, step, number)
             outcome = Outcome(None, "interrupted", cost=None, barren=True)
             began = time.monotonic()
             sent = outcome = await step.send()
             return sent.value
         except (Stopped, JournalError) as error:
-            raise self.stop(account, error) from None
+            raise self.stop(attempt, error) from None
         finally:
-            self._end(hold, outcome.cost)
+            self._end(hold, outcome.cost, exposed)
             seconds = None if began is None else time.monotonic() - began
-            self._journal_outcome(account, step, number, outcome, hold.amount, hold_usd, seconds)
+            self._journal_outcome(attempt, step, number, outcome, hold.amount, hold_usd, seconds)
             step.leave()
 
-    def _require_running(self, account: Account) -> None:
+    def _require_running(self, attempt: Attempt) -> None:
         if self.stopped is not None:
-            raise self.stop(account, self.stopped)
+            raise self.stop(attempt, self.stopped)
 
-    async def _hold(self, account: Account, step: Step[T]) -> tuple[Hold, int]:
-        ledger, share = self._ledger, account.share
+    async def _hold(self, attempt: Attempt, step: Step[T]) -> tuple[Hold, int]:
+        ledger, share = self._ledger, attempt.share
         # The spender's other calls will hand back most of their holds; timing must not decide.
         while ledger.spendable(share) < step.worst and share.held:
             await self._released.setdefault(share, trio.Event()).wait()
         if ledger.spendable(share) < step.worst and share.uncertain > share.replaced:
-            await self._replace_losses(account, step)
-        self._require_running(account)  # an outage eats holds, and that is no task's fault
+            await self._replace_losses(attempt, step)
+        self._require_running(attempt)  # an outage eats holds, and that is no task's fault
         money = ledger.spendable(share)
         if money < step.least:
             show = self.unit.show
@@ -131,8 +149,8 @@ class Gate:
         amount, usd = step.fit(money)
         return ledger.hold(share, amount), usd
 
-    async def _replace_losses(self, account: Account, step: Step[T]) -> None:
-        share = account.share
+    async def _replace_losses(self, attempt: Attempt, step: Step[T]) -> None:
+        share = attempt.share
 
         def replace(wanted: int) -> bool:
             lost, spare = share.uncertain - share.replaced, self._spare()
@@ -141,11 +159,12 @@ class Gate:
             return enough
 
         # It takes the money in the same moment that it sees it, or the next task would get it.
-        if account.worker and step.patient:
-            await self.lobby.wait(account.task, lambda: replace(step.worst), Want.MONEY)
+        if attempt.worker and step.patient:
+            await self.waiters.wait(attempt.task, lambda: replace(step.worst), Want.MONEY)
         replace(step.least)
 
-    def _end(self, hold: Hold, cost: int | None) -> None:
+    def _end(self, hold: Hold, cost: int | None, exposed: int) -> None:
+        self._exposure.remove(exposed)
         if cost is None:
             self._ledger.lose(hold)
         else:
@@ -154,18 +173,18 @@ class Gate:
             released.set()
 
     def _journal_intent(
-        self, account: Account, step: Step[T], number: int, hold: int, hold_usd: int
+        self, attempt: Attempt, step: Step[T], number: int, hold: int, hold_usd: int
     ) -> None:
         self.log.writer.write(
             calls.INTENT,
-            *(self.log.run, number, account.task, account.attempt, step.parent, step.key),
+            *(self.log.run, number, attempt.task, attempt.number, step.parent, step.key),
             *(step.role, step.kind, step.name, step.effect, step.retry, step.continuation),
-            *(hold, hold_usd, time.time()),
+            *(hold, hold_usd, time.time(), attempt.stage),
         )
 
     def _journal_outcome(
         self,
-        account: Account,
+        attempt: Attempt,
         step: Step[T],
         number: int,
         outcome: Outcome[T],
@@ -178,19 +197,21 @@ class Gate:
         usage = outcome.usage or _NO_USAGE
         self.log.writer.write(
             calls.OUTCOME,
-            *(self.log.run, account.task, number, outcome.state, outcome.label, outcome.barren),
+            *(self.log.run, attempt.task, number, outcome.state, outcome.label, outcome.barren),
             *(cost, usd, usage.input, usage.output, usage.cached, usage.cache_write),
             *(usage.reasoning, seconds, outcome.first_token, outcome.error, outcome.result),
+            *(outcome.request_id, outcome.status),
         )
         if self._events and seconds is not None:
             content = {"result": outcome.result} if self._events.content else {}
             self._announce(
                 "call_finished",
-                account,
+                attempt,
                 step,
                 number,
                 outcome=outcome.label,
                 error=outcome.error,
+                status=outcome.status,
                 seconds=seconds,
                 usage=outcome.usage and dataclasses.asdict(outcome.usage),
                 cost=self.unit.exact(cost),
@@ -199,13 +220,14 @@ class Gate:
             )
 
     def _announce(
-        self, event: str, account: Account, step: Step[T], number: int, **more: Any
+        self, event: str, attempt: Attempt, step: Step[T], number: int, **more: Any
     ) -> None:
         if self._events:
             self._events.emit(
                 event,
                 call=f"c{number}",
-                task=account.task if account.worker else None,
+                task=attempt.task if attempt.worker else None,
+                stage=attempt.stage,
                 role=step.role,
                 kind=step.kind,
                 name=step.name,

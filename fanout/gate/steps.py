@@ -1,13 +1,17 @@
-"""A step: anything that costs money or has an effect, in the form that the gate takes."""
+"""A step is anything that costs money or has an effect. An attempt is the steps of one task."""
 
 from __future__ import annotations
 
 import abc
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
-from budgets import Usage
+from budgets import Share, Usage
+from fanout.journal import Row
+from fanout.records.errors import FanoutError
 from fanout.records.settings import Role
+from fanout.records.text import digest
 
 T = TypeVar("T")
 
@@ -29,6 +33,8 @@ class Outcome(Generic[T]):
     barren: bool = False
     error: str | None = None
     first_token: float | None = None
+    request_id: str | None = None
+    status: int | None = None
 
     @property
     def state(self) -> str:
@@ -41,7 +47,9 @@ class Outcome(Generic[T]):
 class Step(abc.ABC, Generic[T]):
     """`worst` is the hold that it would like, and `least` the smallest that it can work with.
 
-    A `patient` step waits for other workers to hand back money that replaces its lost holds.
+    A `patient` step waits for other workers to hand back money that replaces its lost holds. One
+    that `waits_for_others` while it runs is outside the limit on money in flight, or they might
+    wait for it in turn.
     """
 
     key: str
@@ -55,6 +63,7 @@ class Step(abc.ABC, Generic[T]):
     retry: int = 0
     continuation: bool = False
     patient: bool = True
+    waits_for_others: bool = False
 
     def fit(self, money: int) -> tuple[int, int]:
         """Shrink to `money`, which is at least `least`. Returns the hold, and it in dollars."""
@@ -76,3 +85,74 @@ class Step(abc.ABC, Generic[T]):
 
     @abc.abstractmethod
     def revive(self, result: str) -> T: ...
+
+
+class Attempt:
+    """One attempt at one task, with the share that pays and the steps already taken.
+
+    `worker` is False for the coordinator's own steps. `past` is what the journal holds.
+    """
+
+    def __init__(
+        self, stage: str, task: str, number: int, share: Share, *, worker: bool, past: Iterable[Row]
+    ) -> None:
+        self.stage = stage
+        self.task = task
+        self.number = number
+        self.share = share
+        self.worker = worker
+        self._halt: FanoutError | None = None
+        self._asked: dict[str, int] = {}
+        self._past: dict[str, Row] = {}
+        self._parents: dict[str, str] = {}  # of every step that was tried, finished or not
+        self._replayed: set[str] = set()
+        for row in past:
+            self._parents[row["key"]] = row["parent"]
+            if row["result"] is not None:
+                self._past[row["key"]] = row
+
+    @property
+    def halt(self) -> FanoutError | None:
+        return self._halt
+
+    def halt_with(self, error: FanoutError) -> None:
+        """Remember that it was told to stop or wait, in case users' code swallows that."""
+        self._halt = error
+
+    def raise_halt(self) -> None:
+        if self._halt is not None:
+            raise self._halt
+
+    def key(self, parent: str, *content: str) -> str:
+        """Name the next step by what it is, never by its position, which timing can change."""
+        name = digest(str(self.worker), self.task, str(self.number), parent, *content)
+        occurrence = self._asked[name] = self._asked.get(name, 0) + 1
+        return f"{name}.{occurrence}"
+
+    def finished(self, key: str) -> bool:
+        return key in self._past
+
+    def failed_before(self, key: str) -> bool:
+        return self.number > 1 or key in self._parents
+
+    def recall(self, key: str) -> str | None:
+        if (row := self._past.pop(key, None)) is None:
+            return None
+        self._replayed.add(key)
+        return str(row["result"])
+
+    def missed(self, key: str) -> bool:
+        """Whether an earlier step is yet to be asked for, itself or in one replayed whole."""
+        name, _, occurrence = key.rpartition(".")
+        if int(occurrence) <= self._asked.get(name, 0):
+            return False
+        while key := self._parents.get(key, ""):
+            if key in self._replayed:
+                return False
+        return True
+
+    def unasked(self) -> list[str]:
+        """Finished steps that the replay never asked for: a sign that the code has changed."""
+        return [
+            f"{row['kind']} {row['name']}" for key, row in self._past.items() if self.missed(key)
+        ]

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from budgets import Budget, Price, Unit
+from budgets import Budget, Price, Unit, Usage
 from fanout.models import Endpoint
 from fanout.records.errors import InputError
+from fanout.records.spelling import option
 
 _REASONING_CAP = 4096
+_USUAL_REASONING = 400  # a guess, for the expected cost alone
 _USEFUL_OUTPUT = 128
+_LEAST_ROOM = 100
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Terms:
     endpoint: Endpoint
     unit: Unit
@@ -23,13 +26,14 @@ class Terms:
         """A mere estimate, which `spends` nothing, needs no cap."""
         if spends and budget.limit is None and endpoint.paid:
             raise InputError(
-                f"{endpoint.name} may cost money and needs a cap; give --budget or --budget-tokens"
+                f"{endpoint.name} may cost money and needs a cap; "
+                f"give {option('budget')} or {option('budget_tokens')}"
             )
         price = Price.per_token() if budget.unit is Unit.TOKENS else endpoint.price
         if price is None:
             raise InputError(
                 f"no price is known for {endpoint.name}, so a dollar budget cannot hold; "
-                "give --price IN,OUT or use --budget-tokens"
+                f"give its {option('price')} as IN,OUT or use {option('budget_tokens')}"
             )
         return cls(endpoint, budget.unit, price)
 
@@ -41,10 +45,25 @@ class Terms:
         return min(_REASONING_CAP if endpoint.reasoning else usual, endpoint.context_window // 4)
 
     def floor(self, cap: int) -> int:
-        """How far a cap may be lowered to fit a share. A reasoner given less says nothing."""
-        return cap if self.endpoint.reasoning else min(cap, _USEFUL_OUTPUT)
+        """How far a cap may be lowered to fit what is left of a share."""
+        return self.lowered(cap, _USEFUL_OUTPUT)
+
+    def lowered(self, cap: int, to: int) -> int:
+        """A reasoning model's cap is never lowered, since given less it says nothing."""
+        return cap if self.endpoint.reasoning else min(cap, to)
 
     def room(self, prompt: int, cap: int) -> int:
         """Tokens of data that fit beside a prompt, with space to continue and for a miscount."""
         context = self.endpoint.context_window
         return context * 9 // 10 - prompt - max(cap, min(3 * cap, context // 3))
+
+    def require_room(self, room: int) -> None:
+        if room < _LEAST_ROOM:
+            raise InputError(
+                f"the goal and instructions fill the context of {self.endpoint.name}; shorten the "
+                f"goal, lower {option('max_output_tokens')}, or correct {option('context_window')}"
+            )
+
+    def usual(self, input: int, output: int) -> int:
+        """What a call of about this size should cost."""
+        return self.price.cost(Usage(input, output + _USUAL_REASONING * self.endpoint.reasoning))

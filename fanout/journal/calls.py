@@ -11,14 +11,15 @@ from fanout.journal.writer import Statement
 INTENT = Statement(
     4,
     "INSERT INTO calls (run, number, task, attempt, parent, key, role, kind, name, effect, retry,"
-    " continuation, hold, hold_usd, started) VALUES {rows}",
+    " continuation, hold, hold_usd, started, stage) VALUES {rows}",
 )
 OUTCOME = Statement(
     5,
     "UPDATE calls SET (state, outcome, barren, cost, usd, input, output, cached, cache_write,"
-    " reasoning, seconds, first_token, error, result) = (column4, column5, column6, column7,"
-    " column8, column9, column10, column11, column12, column13, column14, column15, column16,"
-    " column17) FROM (VALUES {rows}) WHERE run = column1 AND task = column2 AND number = column3",
+    " reasoning, seconds, first_token, error, result, request_id, status) = (column4, column5,"
+    " column6, column7, column8, column9, column10, column11, column12, column13, column14,"
+    " column15, column16, column17, column18, column19)"
+    " FROM (VALUES {rows}) WHERE run = column1 AND task = column2 AND number = column3",
 )
 
 _SPENT = (
@@ -51,6 +52,19 @@ def of_attempt(journal: Journal, run: int, task: str, attempt: int, worker: bool
     """What one attempt at a task has already done. `worker` is False for the coordinator's own."""
     sql = "SELECT key, parent, kind, name, result FROM calls WHERE run = ?" + _OF_ATTEMPT
     return journal.rows(sql, run, task, attempt, worker)
+
+
+def last_reply(journal: Journal, run: int, task: str, attempt: int) -> str | None:
+    """What a worker's model said last, with the pieces of a continued reply joined."""
+    sql = (
+        "SELECT json_extract(result, '$.reply.message.text'), continuation FROM calls WHERE run = ?"
+        + _OF_ATTEMPT
+        + " AND kind = 'model' AND result IS NOT NULL ORDER BY number"
+    )
+    said = None
+    for text, continuation in journal.rows(sql, run, task, attempt, True):
+        said = f"{said if continuation else ''}{text or ''}"
+    return said
 
 
 def cost_of_trusted(journal: Journal, run: int) -> dict[str, int]:

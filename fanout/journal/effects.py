@@ -98,6 +98,15 @@ def attempts_cut_off(journal: Journal, run: int) -> set[tuple[str, int]]:
     return {(task, attempt) for task, attempt in journal.rows(sql, run)}
 
 
+def require_resolved(journal: Journal, name: str) -> None:
+    """Before a new run takes over a stored one's work, and so does its unfinished tasks again."""
+    for row in in_doubt(journal, journal.run(name)["id"]):
+        raise InputError(
+            f"call c{row['number']} of run {name!r}, to {row['tool']}, is in doubt, and a new run "
+            "could repeat it; say whether it happened with `fanout resolve`, and resume that run"
+        )
+
+
 def as_pending(row: Row) -> Pending:
     return Pending(
         call=f"c{row['number']}",

@@ -20,7 +20,7 @@ from fanout.records.urls import is_url
 
 # Script n takes a journal from format n - 1 to format n, and a new file passes through them all.
 # A change to a table, or to JSON that is stored in one, is a new script at the end.
-SCRIPTS = [resources.files(__package__) / "schema.sql"]
+SCRIPTS = [resources.files(__package__) / name for name in ("schema.sql", "format2.sql")]
 _APPLICATION_ID = int.from_bytes(b"fnot")
 _OLDEST_SQLITE = (3, 35)
 # Reading every page of a larger file would delay each run; its damage shows when it is touched.
@@ -185,9 +185,11 @@ def _code(error: Exception) -> int:
 
 
 def _out_of_files() -> bool:
-    """SQLite says only that it could not open one."""
+    """A connection needs three, and one that failed has let go of those that it got."""
     try:
-        os.close(os.open(os.devnull, os.O_RDONLY))
+        with contextlib.ExitStack() as opened:
+            for _ in range(8):
+                opened.callback(os.close, os.open(os.devnull, os.O_RDONLY))
     except OSError as error:
         return error.errno in (errno.EMFILE, errno.ENFILE)
     return False

@@ -13,9 +13,11 @@ Kind = Literal[
     "not_checked",  # what -> why, for the run as a whole
     "cannot_cover",  # the same
     "round",  # a planning round's number -> how many tasks it added
+    "most",  # a planning round's number -> how many tasks it was told that it can afford
+    "layout",  # "results:turn" -> the room and inner cap of a narrowed merge, or null; see Tree
     "failures",  # a step of the coordinator's -> how often it has failed for good
     "sample",  # "" -> {"documents", "of", "scale"}
-    "finish",  # "" -> {"add_budget", "retry_excluded"}, what would finish a partial run
+    "finish",  # "" -> {"add_budget", "retry_excluded", "ran_into"}: what would finish the run
     "state",  # a change's key -> {"author", "attempt", "state"}; key and author "" at the start
     "turn",  # the key of the call that ended a turn, or "" -> the participant that it passed to
     "repeat",  # an action's key -> that of the call in doubt whose place it took

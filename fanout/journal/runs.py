@@ -15,9 +15,10 @@ from fanout.journal import codec, notes, tasks
 from fanout.journal.journal import Journal
 from fanout.journal.writer import Statement, Writer
 from fanout.records.answers import Answer
-from fanout.records.entries import Document, Entry
+from fanout.records.documents import Document
 from fanout.records.errors import InputError
 from fanout.records.settings import Pace, Settings
+from fanout.records.tasks import TaskState
 from merge import Verdict
 
 _OPEN = Statement(
@@ -47,8 +48,8 @@ class NewRun:
     budget: Budget
     job: dict[str, str]
     documents: Iterable[Document]
-    entries: Iterable[Entry]
-    verdicts: Iterable[tuple[Entry, Verdict, str | None]]
+    tasks: Iterable[TaskState]
+    verdicts: Iterable[tuple[TaskState, Verdict, str | None]]
     notes: Iterable[tuple[notes.Kind, str, Any]]
 
 
@@ -74,7 +75,7 @@ def create(journal: Journal, new: NewRun, claims: contextlib.ExitStack) -> str:
             "INSERT INTO documents VALUES (?, ?, ?, ?)",
             ((run, each.name, each.hash, codec.dump(each)) for each in new.documents),
         )
-        _fill(journal, tasks.PLAN, (tasks.planned(run, entry) for entry in new.entries))
+        _fill(journal, tasks.PLAN, (tasks.planned(run, state) for state in new.tasks))
         _fill(journal, tasks.JUDGE, (tasks.judged(run, *judged) for judged in new.verdicts))
         _fill(journal, notes.PUT, (notes.noted(run, *note) for note in new.notes))
     return name
@@ -108,16 +109,22 @@ class RunLog:
     def close(self, status: str, error: str | None = None) -> None:
         self.writer.write(_CLOSE, self.run, status, error, time.time())
 
-    def plan(self, entry: Entry) -> None:
-        self.writer.write(tasks.PLAN, *tasks.planned(self.run, entry))
+    def plan(self, state: TaskState) -> None:
+        self.writer.write(tasks.PLAN, *tasks.planned(self.run, state))
 
-    def start(self, entry: Entry) -> None:
+    def start(self, state: TaskState) -> None:
         self.writer.write(
-            tasks.START, self.run, entry.position, entry.attempt, entry.share, time.time()
+            tasks.START,
+            self.run,
+            state.position,
+            state.attempt,
+            state.share,
+            state.model,
+            time.time(),
         )
 
-    def judge(self, entry: Entry, verdict: Verdict | None) -> None:
-        self.writer.write(tasks.JUDGE, *tasks.judged(self.run, entry, verdict))
+    def judge(self, state: TaskState, verdict: Verdict | None) -> None:
+        self.writer.write(tasks.JUDGE, *tasks.judged(self.run, state, verdict))
 
     def deliver(self, answer: Answer) -> None:
         self.answer = answer

@@ -5,69 +5,91 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from fanout.journal import codec
-from fanout.journal.journal import Journal
+from fanout.journal.journal import Journal, Row
 from fanout.journal.writer import Statement
-from fanout.records.entries import TRUSTED, Entry, Part
+from fanout.records.documents import Part
 from fanout.records.plan import Task
-from merge import Coverage, Gap, Result, Trusted, Verdict
+from fanout.records.tasks import TRUSTED, TaskState
+from merge import Caveat, Coverage, Gap, Removal, Result, Trusted, Untrusted, Verdict
 
 PLAN = Statement(
-    1, "INSERT INTO tasks (run, position, id, task, source, part, same_as) VALUES {rows}"
+    1, "INSERT INTO tasks (run, position, id, task, source, part, stage, same_as) VALUES {rows}"
 )
 # After the calls, whose cost the totals count as wasted when the verdict is against them.
 JUDGE = Statement(
     6,
-    "UPDATE tasks SET (attempt, share, verdict, note, tokens, bytes, dropped, ended, coverage,"
-    " provenance, output, result, reused_from)"
-    " = (column3, column4, column5, column6, column7, column8,"
-    " column9, column10, column11, column12, column13, column14, column15)"
+    "UPDATE tasks SET (attempt, share, verdict, note, tokens, bytes, model, ended, dropped,"
+    " coverage, provenance, remarks, output, result, ran_into, reused_from)"
+    " = (column3, column4, column5, column6, column7, column8, column9, column10, column11,"
+    " column12, column13, column14, column15, column16, column17, column18)"
     " FROM (VALUES {rows}) WHERE run = column1 AND position = column2",
 )
 START = Statement(
     2,
-    "UPDATE tasks SET (attempt, share, started, dropped, verdict, note, ended, output, coverage,"
-    " provenance) = (column3, column4, column5, 0, NULL, NULL, NULL, NULL, NULL, NULL)"
+    "UPDATE tasks SET (attempt, share, model, started, dropped, verdict, note, ended, output,"
+    " coverage, provenance, remarks, ran_into)"
+    " = (column3, column4, column5, column6, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)"
     " FROM (VALUES {rows}) WHERE run = column1 AND position = column2",
 )
 
 
-def planned(run: int, entry: Entry) -> tuple[Any, ...]:
-    task, part = json.dumps(entry.task.stored()), entry.part and codec.dump(entry.part)
-    return run, entry.position, entry.id, task, entry.source, part, entry.same_as
+@dataclass(frozen=True, slots=True)
+class Remarks:
+    """What a report says of a task beside its output. It is kept apart, to be read without it."""
+
+    caveats: tuple[Caveat, ...] = ()
+    removed: tuple[Removal, ...] = ()
+    unbacked: bool = False
+
+
+_NO_REMARKS = Remarks()
+
+
+def planned(run: int, state: TaskState) -> tuple[Any, ...]:
+    task, part = json.dumps(state.task.stored()), state.part and codec.dump(state.part)
+    return run, state.position, state.id, task, state.source, part, state.stage, state.same_as
 
 
 def judged(
-    run: int, entry: Entry, verdict: Verdict | None, reused_from: str | None = None
+    run: int, state: TaskState, verdict: Verdict | None, reused_from: str | None = None
 ) -> tuple[Any, ...]:
     """The row for a verdict. A copy of another task has no `verdict` of its own to keep."""
-    dropped, coverage, output, result = 0, None, None, None
-    origins: tuple[str, ...] = ()
-    if isinstance(verdict, Trusted):
-        kept = verdict.result
-        dropped, coverage, output, result = kept.dropped, kept.coverage, kept.text, codec.dump(kept)
-        origins = kept.provenance
-    elif verdict is not None:
-        dropped, coverage, output = verdict.dropped, verdict.coverage, verdict.output
-        origins = verdict.provenance
-    provenance = json.dumps(origins) if origins else None
+    if verdict is None:
+        kept: tuple[Any, ...] = (0, *[None] * 6)
+    elif isinstance(verdict, Trusted):
+        result = verdict.result
+        remarks = Remarks(result.caveats, result.removed, result.unbacked)
+        kept = (*_evidence(result, remarks), result.text, codec.dump(result), None)
+    else:
+        remarks = Remarks(removed=verdict.removed)
+        kept = (*_evidence(verdict, remarks), verdict.output, None, verdict.limit)
     return (
-        *(run, entry.position, entry.attempt, entry.share, entry.verdict, entry.note),
-        *(entry.tokens, entry.bytes, dropped, time.time()),
-        *(codec.dump(coverage) if coverage else None, provenance, output, result, reused_from),
+        *(run, state.position, state.attempt, state.share, state.verdict, state.note),
+        *(state.tokens, state.bytes, state.model, time.time(), *kept, reused_from),
     )
 
 
-def entries_of(journal: Journal, run: int) -> Iterator[Entry]:
+def _evidence(of: Result | Untrusted, remarks: Remarks) -> tuple[Any, ...]:
+    return (
+        of.dropped,
+        codec.dump(of.coverage) if of.coverage else None,
+        json.dumps(of.provenance) if of.provenance else None,
+        None if remarks == _NO_REMARKS else codec.dump(remarks),
+    )
+
+
+def states_of(journal: Journal, run: int) -> Iterator[TaskState]:
     for position, task, source, part, *progress in journal.rows(
-        "SELECT position, task, source, part, same_as, attempt, share, verdict, note, tokens, bytes"
-        " FROM tasks WHERE run = ? ORDER BY position",
+        "SELECT position, task, source, part, stage, same_as, attempt, share, verdict, note,"
+        " tokens, bytes, model FROM tasks WHERE run = ? ORDER BY position",
         run,
     ):
         part = part and codec.load(Part, part)
-        yield Entry(position, Task(**json.loads(task)), source, part, *progress)
+        yield TaskState(position, Task(**json.loads(task)), source, part, *progress)
 
 
 def trusted(journal: Journal, run: int, position: int) -> Trusted | None:
@@ -80,9 +102,21 @@ def trusted(journal: Journal, run: int, position: int) -> Trusted | None:
     return None if row is None else Trusted(row[0], codec.load(Result, row[1]))
 
 
-def source_of(journal: Journal, run: int, position: int) -> str | None:
-    row = journal.row("SELECT source FROM tasks WHERE run = ? AND position = ?", run, position)
-    return None if row is None else row[0]
+def to_merge(journal: Journal, run: int) -> Iterator[Row]:
+    """The position, tokens and bytes of each result that a merge has to read."""
+    sql = "SELECT position, tokens, bytes FROM tasks WHERE run = ? AND tokens > 0 ORDER BY position"
+    return journal.rows(sql, run)
+
+
+def verdicts(journal: Journal, run: int) -> Iterator[Row]:
+    """The position, id and verdict of every task."""
+    sql = "SELECT position, id, verdict FROM tasks WHERE run = ? ORDER BY position"
+    return journal.rows(sql, run)
+
+
+def all_trusted(journal: Journal, run: int) -> bool:
+    sql = "SELECT 1 FROM tasks WHERE run = ? AND verdict IS NOT ? LIMIT 1"
+    return journal.row(sql, run, TRUSTED) is None
 
 
 def gaps_of_trusted(journal: Journal, run: int) -> Iterator[Gap]:

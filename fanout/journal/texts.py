@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from fanout.journal import codec
 from fanout.journal.journal import Journal
 from fanout.journal.writer import Statement, Writer
-from fanout.records.entries import Document
+from fanout.records.documents import Document
 from fanout.records.errors import JournalError
 
 _BLOCK = 2**16  # characters; part of the format
@@ -50,3 +50,7 @@ def get_file(journal: Journal, digest: str) -> list[Document] | None:
 def documents_of(journal: Journal, run: int) -> Iterator[Document]:
     for (document,) in journal.rows("SELECT document FROM documents WHERE run = ?", run):
         yield codec.load(Document, document)
+
+
+def has_documents(journal: Journal, run: int) -> bool:
+    return journal.row("SELECT 1 FROM documents WHERE run = ? LIMIT 1", run) is not None

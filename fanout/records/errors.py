@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
+from fanout.records.spelling import either
 from fanout.records.text import storable
 from fanout.records.urls import without_secrets
 from merge import Reason
@@ -12,9 +13,16 @@ from merge import Reason
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+Limit = Literal["max_output_tokens", "context_window"]
+
 
 class FanoutError(Exception):
-    """The root of every error that fanout raises on purpose."""
+    """The root of every error that fanout raises on purpose.
+
+    `limit` is the model's setting that was run into, if correcting it is the way out.
+    """
+
+    limit: Limit | None = None
 
 
 class InputError(FanoutError, ValueError):
@@ -54,12 +62,32 @@ class Excluded(FanoutError):
 class ContextFull(Excluded):
     """A request does not fit the model's context. Callers that can send less catch this."""
 
+    limit = "context_window"
+
     def __init__(self, reason: Reason, detail: str) -> None:
-        super().__init__(reason, f"{detail}; set the model's real size with --context-window")
+        way_out = f"set the model's real size with {either('context_window')}"
+        super().__init__(reason, f"{detail}; {way_out}")
+
+
+class CutOff(Excluded):
+    """A reply still did not end after all of its continuations."""
+
+    limit = "max_output_tokens"
+
+    def __init__(self, output: str | None) -> None:
+        note = f"its reply was cut off; raise {either('max_output_tokens')}, or ask for less"
+        super().__init__(Reason.TRUNCATED, note, output)
 
 
 class Waiting(FanoutError):
     """A worker cannot go on until a person decides. It ends here and is replayed on resume."""
+
+
+def failed(what: str, cause: FanoutError) -> Stopped:
+    """The end of a run whose planning or merging could not be done."""
+    error = Stopped(f"{what} failed: {cause}")
+    error.limit = cause.limit
+    return error
 
 
 def describe(error: BaseException) -> str:

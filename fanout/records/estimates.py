@@ -55,6 +55,11 @@ class Estimate:
     def worst_case(self) -> Decimal:
         return Decimal(self.unit.exact(self.amounts["worst_case"] or 0))
 
+    @property
+    def enough(self) -> Decimal:
+        """The budget that should finish the job, if replies are of the usual length."""
+        return Decimal(self.unit.exact(self.amounts["enough"] or 0))
+
     def summary(self) -> dict[str, Any]:
         """All but the list of tasks, ready for JSON."""
         return {

@@ -27,6 +27,8 @@ class Pace(BaseModel):
     retries: Annotated[int, Field(ge=0)] = 3
     backoff: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.5
     cluster: str | None = None
+    share: int | None = None
+    all_at_once: bool = False  # for load tests: all of the budget may be in flight
 
 
 class Settings(BaseModel):
@@ -39,6 +41,9 @@ class Settings(BaseModel):
     coordinator_model: dict[str, Any]
     strategy: StrategyName
     prompts: dict[str, str]
+    # Which of them are the user's. The others may be reworded by a release, and are no part of
+    # what makes it this job. Format 1 did not keep this.
+    own_prompts: tuple[str, ...] | None = None
     # The user's functions cannot be stored; this says enough about them to notice a change.
     code: dict[str, str] = {}
     tools_file: str | None = None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Sequence
 
 # Control characters drive terminals, and direction marks reorder what a person is shown.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -35,6 +36,15 @@ def clip(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     return f"{text[:limit]}\n[cut: {len(text) - limit:,} of {len(text):,} characters not shown]"
+
+
+def even_limits(lengths: Sequence[int], limit: int) -> list[int]:
+    """Divide a limit evenly, passing on what the shorter texts do not use."""
+    limits = [0] * len(lengths)
+    for served, index in enumerate(sorted(range(len(lengths)), key=lengths.__getitem__)):
+        limits[index] = min(lengths[index], limit // (len(lengths) - served))
+        limit -= limits[index]
+    return limits
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,1 +1,1 @@
-"""A run: plan, fund, work, judge, merge. Start reading at `run.py`."""
+"""A run: a job's stages, one after another, under one budget. Start reading at `run.py`."""

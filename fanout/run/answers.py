@@ -4,35 +4,36 @@ from __future__ import annotations
 
 import json
 from collections.abc import Container, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from fanout.journal import RunLog, tasks
+from fanout.journal import Row, RunLog, tasks
 from fanout.records.answers import Answer
-from fanout.records.entries import TRUSTED, Entry
+from fanout.records.tasks import TRUSTED
 from fanout.records.text import counted
-from merge import Cited, Finding, Gap, Trusted, cite, finding_ids, prune
+from merge import Cited, Finding, Gap, Removal, Result, Trusted, cite, finding_ids
+from merge.citations import Edit, tidy
 
 _UNMERGED_LIMIT = 2**20  # characters; the tasks of the report still hold every result
 
 
 class Answers:
-    """`entries` are all of a run's tasks, each with its verdict, in plan order."""
+    """Made once every task has its verdict in the journal."""
 
-    def __init__(self, log: RunLog, entries: Sequence[Entry], *, quotes: bool) -> None:
+    def __init__(self, log: RunLog, *, quotes: bool) -> None:
         self._log = log
-        self._entries = entries
-        self.trusted = sum(entry.verdict == TRUSTED for entry in entries)
+        self.trusted = sum(each["verdict"] == TRUSTED for each in self._verdicts())
         # With nothing to cite, `[2, 3]` cannot pass for a citation, so it is left alone.
         self.cites = quotes and any(each.result.findings for each in self.results())
 
     def results(self) -> Iterator[Trusted]:
-        for entry in self._entries:
-            if trusted := tasks.trusted(self._log.journal, self._log.run, entry.position):
+        for position, *_ in self._verdicts():
+            if trusted := tasks.trusted(self._log.journal, self._log.run, position):
                 yield trusted
 
     def left_out(self) -> list[Gap]:
         """Tasks by their reason alone, since a note can hold an untrusted worker's words."""
-        gaps = [Gap(e.id, str(e.verdict)) for e in self._entries if e.verdict != TRUSTED]
+        gaps = [Gap(id, str(verdict)) for _, id, verdict in self._verdicts() if verdict != TRUSTED]
         for kind in ("cannot_cover", "not_checked"):
             gaps += [Gap(what, why) for what, why in self._log.notes(kind).items() if why]
         return gaps + list(tasks.gaps_of_trusted(self._log.journal, self._log.run))
@@ -62,35 +63,37 @@ class Answers:
                 parts.append("(More results are in the tasks of the JSON report.)")
                 break
             if merged or not result.nothing:
-                claims = "\n".join(f"- {each.claim} [{each.id}]" for each in result.findings)
-                parts.append(("" if merged else f"{trusted.task}:\n") + (claims or result.text))
+                parts.append(("" if merged else f"{trusted.task}:\n") + _with_ids(result))
                 size, value = size + len(parts[-1]), result.value if merged else None
         text = "\n\n".join(parts)
-        findings = self._findings(text)
-        cited = cite(text, findings) if findings else Cited(text)
-        return Answer(cited.text, self.trusted, merged, value, cited.citations, cited.claims)
+        if not (findings := self._findings(text)):
+            return Answer(text, self.trusted, merged, value)
+        text, edits = tidy(text, findings)
+        return replace(self._answer(cite(text, findings), edits), merged=merged, value=value)
 
-    def written(self, text: str, shown: Container[str] | None, invented: int = 0) -> Answer:
-        """`shown` holds the ids that the merge saw; any other is made up, even if it exists."""
+    def written(
+        self, text: str, shown: Container[str] | None, edits: Sequence[Edit] = ()
+    ) -> Answer:
+        """`shown` holds the ids that the merge saw; any other is made up, even if it exists.
+
+        `edits` were made to the inner merges.
+        """
         if not self.cites:
             return Answer(text.strip(), self.trusted)
         findings = self._findings(text, shown)
-        text, pruned = prune(text, findings)
-        cited = cite(text.strip(), findings)
-        return Answer(
-            cited.text, self.trusted, True, None, cited.citations, cited.claims, invented + pruned
-        )
+        text, own = tidy(text, findings)
+        return self._answer(cite(text.strip(), findings), [*edits, *own])
 
-    def typed(self, data: Any, shown: Container[str] | None, invented: int = 0) -> Answer:
+    def typed(self, data: Any, shown: Container[str] | None, edits: Sequence[Edit] = ()) -> Answer:
         if not self.cites:
             return Answer(json.dumps(data, ensure_ascii=False, indent=2), self.trusted, True, data)
         findings = self._findings(json.dumps(data, ensure_ascii=False), shown)
+        made = list(edits)
 
         def clean(value: Any) -> Any:
-            nonlocal invented
             if isinstance(value, str):
-                value, pruned = prune(value, findings)
-                invented += pruned
+                value, own = tidy(value, findings)
+                made.extend(own)
             elif isinstance(value, list):
                 return [clean(item) for item in value]
             elif isinstance(value, dict):
@@ -98,8 +101,20 @@ class Answers:
             return value
 
         cited = cite(json.dumps(clean(data), ensure_ascii=False, indent=2), findings)
-        value = json.loads(cited.text)
-        return Answer(cited.text, self.trusted, True, value, cited.citations, (), invented)
+        return replace(self._answer(cited, made), value=json.loads(cited.text), claims=())
+
+    def _answer(self, cited: Cited, edits: Sequence[Edit]) -> Answer:
+        return Answer(
+            cited.text,
+            self.trusted,
+            citations=cited.citations,
+            claims=cited.claims,
+            invented=sum(each.invented for each in edits),
+            removed=tuple(Removal(each.text, each.why) for each in edits),
+        )
+
+    def _verdicts(self) -> Iterator[Row]:
+        return tasks.verdicts(self._log.journal, self._log.run)
 
     def _findings(self, text: str, shown: Container[str] | None = None) -> dict[str, Finding]:
         """The findings of every task that the text may cite. An id names its task's position."""
@@ -107,8 +122,14 @@ class Answers:
         return {
             finding.id: finding
             for position in cited
-            if 0 <= position < len(self._entries)
-            and (trusted := tasks.trusted(self._log.journal, self._log.run, position))
+            if (trusted := tasks.trusted(self._log.journal, self._log.run, position))
             for finding in trusted.result.findings
             if shown is None or finding.id in shown
         }
+
+
+def _with_ids(result: Result) -> str:
+    if not result.findings:
+        return result.text
+    claims = [f"- {each.claim} [{each.id}]" for each in result.findings]
+    return "\n".join([*claims, *(f"- {each}" for each in result.caveats)])

@@ -11,7 +11,7 @@ from fanout import documents
 from fanout.documents import MAX_TASKS, Extract, File, Reading
 from fanout.journal import Journal, Writer, texts
 from fanout.records import tokens
-from fanout.records.entries import Document
+from fanout.records.documents import Document
 from fanout.records.errors import InputError, Stopped
 from fanout.records.events import Events
 from fanout.records.text import digest
@@ -79,7 +79,11 @@ async def read_corpus(
         kept = "nothing was spent, and what was read is kept"
         raise Stopped(f"{error}, then run the same command again ({kept})") from error
     await writer.flush()
-    return Corpus(list(_named_apart(item for items in found for item in items)))
+    corpus = Corpus(list(_named_apart(item for items in found for item in items)))
+    if isinstance(first := corpus.items[0], Gap) and not corpus.documents:
+        others = f" (nor could {len(corpus.items) - 1:,} more)" if len(corpus.items) > 1 else ""
+        raise InputError(f"{first.what} could not be read{others}: {first.why}")
+    return corpus
 
 
 def require_few_enough(tasks: int) -> None:

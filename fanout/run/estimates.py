@@ -1,94 +1,75 @@
-"""What a run would do and cost, worked out without a call."""
+"""What a run would do and cost, worked out from its stages without a call."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from budgets import Ledger
-from fanout.records.entries import Entry
 from fanout.records.errors import InputError
 from fanout.records.estimates import Estimate, PlannedTask
-from fanout.records.plan import Plan, Task
+from fanout.records.plan import Plan
 from fanout.records.strategies import STRATEGIES
+from fanout.records.tasks import TRUSTED, TaskState
 from fanout.run.funds import Funds
 from fanout.run.job import Job
-from fanout.run.kit import Kit
-from fanout.run.sizes import Sizes
-
-_USUAL_PLAN = 4  # tasks a round, where no model has written them yet
-
-
-def stand_in(job: Job) -> Entry:
-    """A task of the kind that a planning model writes."""
-    return Entry(0, Task("_", job.settings.goal + " " * 200))
+from fanout.run.stage import Cost, Results
+from fanout.run.working import Work
 
 
 def estimate(
-    job: Job,
-    kit: Kit,
-    entries: Sequence[Entry],
-    warnings: Sequence[str],
-    *,
-    rounds_to_plan: int,
-    spent: int = 0,
+    job: Job, tasks: Sequence[TaskState], warnings: Sequence[str], *, done: int = 0, spent: int = 0
 ) -> Estimate:
-    """`rounds_to_plan` are those whose tasks are still to be written."""
-    unit, limit, costs, own = job.budget.unit, job.budget.limit, kit.costs, kit.coordination
-    todo = [entry for entry in entries if entry.verdict is None and entry.same_as is None]
-    guessed = _USUAL_PLAN * rounds_to_plan
-    results = Sizes.of(entries)
-    funds = Funds(Ledger(job.budget.grant, settled=spent), kit, results)
-    planning = [own.planning(later=bool(todo) or n > 0) for n in range(rounds_to_plan)]
-    funds.planning = sum(cost.need for cost in planning)
-    allotted = funds.allot(todo, rounds=rounds_to_plan + bool(todo) or 1, spent={})
-    each = {entry: costs.of_task(entry) for entry in todo}
-    calls = [*each.values(), *planning, *[costs.of_task(stand_in(job))] * guessed]
-    unknown = len(todo) + guessed
-    expected = spent + sum(c.expected for c in calls) + own.merge_expected(results, unknown)
-    worst = spent + sum(c.worst for c in calls) + own.merge_reserve(results, unknown)
-    needs = [cost.need for cost in each.values()] or [costs.of_task(stand_in(job)).need] * bool(
-        guessed
-    )
-    first_call = planning[0].need if planning and not todo else 0
-    least = spent + first_call + min(needs, default=0) + own.merge_reserve(results, len(needs[:1]))
-    if limit is not None and least <= limit < expected:
+    """The first `done` stages have run, and `spent` this."""
+    unit, limit, stages = job.budget.unit, job.budget.limit, job.stages[done:]
+    results = known = Results.of((each.tokens, each.bytes) for each in tasks)
+    forecasts = []
+    for stage in stages:
+        forecasts.append(stage.forecast(tasks, results))
+        results = forecasts[-1].results
+    least = spent + sum(each.cost.need for each in forecasts)
+    expected = spent + sum(each.cost.expected for each in forecasts)
+    enough = spent + sum(each.cost.ample for each in forecasts)
+    enough = unit.round_up(max(enough + enough // 20, least))
+    if limit is not None and least <= limit < max(expected, enough * 5 // 6):
         warnings = [
             *warnings,
             f"the budget of {unit.show(limit)} looks too small: about "
-            f"{unit.show(unit.round_up(expected))} is expected, so some tasks may go unfunded",
+            f"{unit.show(enough)} should finish the job, so some tasks may go unfunded",
         ]
-    planned = [entry.task for entry in entries if entry.source is None]
+    work = next(stage for stage in stages if isinstance(stage, Work))
+    funds, todo = Funds(Ledger(job.budget.grant, settled=spent), known), work.todo(tasks)
+    funds.keep_for(stages)
+    shares = dict(zip(todo, funds.allot(list(map(work.bid, todo)), work.rounds), strict=True))
+    planned = [each.task for each in tasks if each.source is None]
     return Estimate(
         goal=job.settings.goal,
-        model=job.workers.endpoint.name,
+        model=job.settings.model["name"],
         strategy=STRATEGIES[job.settings.strategy],
         unit=unit,
         tasks=tuple(
-            PlannedTask(
-                entry.task,
-                entry.source,
-                "copy"
-                if entry.same_as
-                else "reused"
-                if entry.verdict == "trusted"
-                else entry.verdict,
-                entry.note,
-                allotted[entry].amount if limit is not None and entry in allotted else None,
-                each[entry].expected if entry in each else 0,
-                each[entry].worst if entry in each else 0,
-            )
-            for entry in entries
+            _planned(each, shares[each] if limit is not None else None, work.cost(each))
+            if each in shares
+            else _planned(each, None, Cost())
+            for each in tasks
         ),
-        assumed_tasks=guessed,
+        assumed_tasks=sum(each.assumed for each in forecasts),
         longest_chain=Plan(planned).longest_chain() if planned else 1,
         warnings=tuple(warnings),
         amounts={
             "budget": limit,
             "expected": expected,
-            "worst_case": worst,
-            "reserve": funds.reserve(unknown),
+            "worst_case": spent + sum(each.cost.worst for each in forecasts),
+            "reserve": sum(stage.reserve(results) for stage in stages),
             "least": least,
+            "enough": enough,
         },
+    )
+
+
+def _planned(state: TaskState, share: int | None, cost: Cost) -> PlannedTask:
+    skipped = "copy" if state.same_as else "reused" if state.verdict == TRUSTED else state.verdict
+    return PlannedTask(
+        state.task, state.source, skipped, state.note, share, cost.expected, cost.worst
     )
 
 

@@ -1,123 +1,124 @@
-"""A run's money: the ledger, with coordination reserved before any share is funded."""
+"""A run's money: the ledger, with the later stages reserved for before any share is funded.
+
+Shares are worked out so as to leave the later stages all that they would like. When that leaves too
+little, a task may still start on what they do not strictly need.
+"""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from budgets import Claim, Ledger, Share, Unit, divide, fund
+from budgets import Claim, Ledger, Share, divide
 from fanout.journal.calls import Spent
-from fanout.records.entries import Entry
-from fanout.run.kit import Kit
-from fanout.run.sizes import Sizes
+from fanout.run.stage import Cost, Results, Stage
 
 _NOTHING = Spent()
-_ENOUGH_TO_GO_BY = 3
+_LARGEST_PART = 3  # no share is raised above this part of the money, so a runaway cannot take all
 
 
 @dataclass(frozen=True, slots=True)
-class Allotment:
-    """What a task should be given now, and the least it can start with, beyond what it `spent`."""
+class Bid:
+    """What one worker asks for, beyond what it has `spent`. A `fixed` amount is not worked out.
 
-    amount: int
-    need: int
+    `slack` is the part of its need that it will hand back, unless a call of its is lost.
+    """
+
+    cost: Cost
+    weight: int | Fraction = 1
+    fixed: int | None = None
     spent: Spent = _NOTHING
+    slack: int = 0
 
 
 class Funds:
-    """The merge's reserve follows the real outputs. `planning` is kept for rounds still to come."""
+    """The reserve follows the real `results`, as they come in."""
 
-    def __init__(self, ledger: Ledger, kit: Kit, results: Sizes) -> None:
-        self.ledger = ledger
+    def __init__(self, ledger: Ledger, results: Results) -> None:
         self.results = results
-        self.planning = 0
-        self._kit = kit
+        self._ledger = ledger
+        self._later: Sequence[Stage] = ()
         self._open = 0
 
-    def reserve(self, more_tasks: int = 0) -> int:
-        return self.planning + self._kit.coordination.merge_reserve(
-            self.results, self._open + more_tasks
-        )
+    def keep_for(self, later: Sequence[Stage]) -> None:
+        self._later = later
 
-    def spare(self) -> int:
-        """Money that no share owns and coordination does not need."""
-        return max(self.ledger.free - self.reserve(), 0)
+    def reserve(self, more_results: int = 0) -> int:
+        results = self.results.awaiting(self._open + more_results)
+        return sum(stage.reserve(results) for stage in self._later)
 
-    def allot(
-        self, entries: Sequence[Entry], *, rounds: int, spent: Mapping[Entry, Spent]
-    ) -> dict[Entry, Allotment]:
-        """Each task's fixed share. One that was under way, and has `spent`, keeps its old one."""
-        kept = {
-            entry: Allotment(max((entry.share or 0) - was.settled - was.uncertain, 0), 0, was)
-            for entry, was in spent.items()
-        }
-        new = [entry for entry in entries if entry not in kept]
-        claims = [self.claim(entry) for entry in new]
-        money = self.ledger.free - sum(allotment.amount for allotment in kept.values())
-        shares = divide(money, claims, reserve=self.reserve(len(entries)), rounds=rounds)
-        allotted = zip(new, shares, claims, strict=True)
-        return kept | {entry: Allotment(share, claim.need) for entry, share, claim in allotted}
+    def least_reserve(self, more_results: int = 0) -> int:
+        results = self.results.awaiting(self._open + more_results)
+        return sum(stage.least_reserve(results) for stage in self._later)
 
-    def claim(self, entry: Entry) -> Claim:
-        need = max(self._kit.costs.of_task(entry).need, entry.least)
-        weight = max(need, 1) if entry.part else entry.task.weight
-        return Claim(need, weight if isinstance(weight, int) else Fraction(str(weight)))
+    def spare(self, more_results: int = 0) -> int:
+        """Money that no share owns and no later stage needs."""
+        return max(self._ledger.free - self.least_reserve(more_results), 0)
 
-    def open(self, allotment: Allotment, *, more_coming: bool) -> Share | None:
-        """A task's share, or None if it is not there."""
-        free, was = self.ledger.free, allotment.spent
-        reserve = min(self.reserve(1), free)  # what was paid for is replayed even with nothing left
-        amount = fund(
-            allotment.amount, allotment.need, free=free, reserve=reserve, more_coming=more_coming
-        )
-        if amount is None:
-            return None
+    def has(self, amount: int, more_results: int = 1) -> bool:
+        """Whether this much is spare. The full reserve is tried first, as it is quick to find."""
+        plenty = self._ledger.free - amount >= self.reserve(more_results)
+        return plenty or self.spare(more_results) >= amount
+
+    def borrowable(self, slack: int) -> int:
+        """What is free if a worker's slack counts towards the reserve, as it comes back first."""
+        return max(self._ledger.free - max(self.least_reserve(1) - slack, 0), 0)
+
+    def could_have(self, amount: int, results: int) -> bool:
+        """Whether it would be, with the whole budget unspent and only these results to merge."""
+        alone = Results(unknown=results)
+        kept = sum(stage.least_reserve(alone) for stage in self._later)
+        return self._ledger.granted - kept >= amount
+
+    def lacking(self, amount: int) -> int:
+        """How much more the budget would have to be, for this amount to be free."""
+        return max(amount + self._ledger.deficit - self._ledger.free, 0)
+
+    def allot(self, bids: Sequence[Bid], rounds: int = 1) -> list[int]:
+        """Each worker's fixed share, by weight, from this round's part of the money.
+
+        Where that would starve workers that make many calls, each gets more, and fewer can run.
+        """
+        money = self._ledger.free - sum(bid.fixed or 0 for bid in bids)
+        reserve = self.reserve(len(bids))
+        most = self.spare() // rounds // _LARGEST_PART
+        claims = [
+            Claim(max(bid.cost.need, min(bid.cost.ample, most)), bid.weight)
+            for bid in bids
+            if bid.fixed is None
+        ]
+        shares = iter(divide(money, claims, reserve=reserve, rounds=rounds))
+        return [next(shares) if bid.fixed is None else bid.fixed for bid in bids]
+
+    def open(self, amount: int, spent: Spent, old_limit: int | None) -> Share:
+        """What a share that goes on has spent beyond its old limit was lost, and replaced."""
         self._open += 1
-        limit = amount + was.settled + was.uncertain
-        return self.ledger.open(limit, settled=was.settled, uncertain=was.uncertain)
+        limit = amount + spent.settled + spent.uncertain
+        limit = limit if old_limit is None else min(limit, old_limit)
+        return self._ledger.open(limit, settled=spent.settled, uncertain=spent.uncertain)
 
-    def shortfall(self, allotment: Allotment, unit: Unit) -> str:
-        """Why a share was not there, though much of the budget may end up unspent."""
-        reserve = min(self.reserve(1), self.ledger.free)
-        kept_for = "planning and the merge" if self.planning else "the merge"
-        return (
-            f"the budget ran out first: it needed {unit.show(allotment.need)} held at worst, "
-            f"and {unit.show(self.ledger.free - reserve)} was free "
-            f"after {unit.show(reserve)} was reserved for {kept_for}"
-        )
+    def enlarged(self, share: Share, need: int) -> Share:
+        """In place of a share that is not yet used, one that meets `need` if money allows."""
+        more = min(need - share.limit, self.spare())
+        if more <= 0:
+            return share
+        self._ledger.close(share)
+        return self._ledger.open(share.limit + more)
 
     def close(self, share: Share) -> None:
         self._open -= 1
-        self.ledger.close(share)
+        self._ledger.close(share)
 
-    def add_result(self, entry: Entry) -> None:
-        self.results = self.results.plus(bool(entry.tokens), entry.tokens, entry.bytes)
+    def add_result(self, tokens: int, bytes: int) -> None:
+        self.results = self.results.plus(bool(tokens), tokens, bytes)
 
     @contextlib.contextmanager
     def coordination(self, keep: int = 0) -> Iterator[Share]:
         """A share for the coordinator's own calls: all that is free, but for `keep`."""
-        share = self.ledger.open(max(self.ledger.free - keep, 0))
+        share = self._ledger.open(max(self._ledger.free - keep, 0))
         try:
             yield share
         finally:
-            self.ledger.close(share)
-
-    def to_finish(self, todo: Sequence[Entry], done: Sequence[Entry], done_cost: int) -> int:
-        """How much more would fund these tasks and the merge.
-
-        Documents are taken to cost, and to yield, twice what those that are `done` did. Other
-        tasks are not alike enough for that, so they are taken at their need.
-        """
-        alike = [e for e in todo if e.part and not e.least] if len(done) >= _ENOUGH_TO_GO_BY else []
-        others = [self.claim(entry).need for entry in set(todo) - set(alike)]
-        needs = [self.claim(entry).need for entry in alike]
-        results, work = self.results, sum(others)
-        if alike:
-            held = sum(self.claim(entry).need for entry in done) or 1
-            work += min(sum(needs), 2 * sum(needs) * done_cost // held + max(needs))
-            each = (2 * results.tokens // len(done), 2 * results.bytes // len(done))
-            results = results.plus(len(alike), *each)
-        merge = self._kit.coordination.merge_reserve(results, len(others) + bool(alike))
-        return max(work + merge + self.planning + self.ledger.deficit - self.ledger.free, 0)
+            self._ledger.close(share)

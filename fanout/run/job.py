@@ -1,9 +1,9 @@
-"""A job: a run's stored settings joined with what cannot be stored, the user's code and keys."""
+"""A job: what was asked, with what no journal keeps of it, and what makes two jobs the same."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +14,20 @@ from fanout.records.approvals import Approver
 from fanout.records.plan import Check, Plan, Task
 from fanout.records.settings import Pace, Settings
 from fanout.records.text import digest
+from fanout.run.stage import Stage
 from fanout.tools import Tool, every
 from fanout.workers import Context, Policy, WorkerFunction
+from fanout.workers.prompts import own_prompts
 from fanout.workers.values import schema_of
 from merge import Trusted
 
-MergeFunction = Callable[[list[Trusted], Context], Awaitable[Any]]
+MergeFunction = Callable[[list[Trusted], Context[Any]], Awaitable[Any]]
 """Returns the answer: text, or any value that JSON can hold."""
+
+_COORDINATORS_PROMPTS = (
+    *("merge", "inner_merge", "citations", "critique", "revise"),
+    *("plan", "library", "more_rounds", "last_round", "next_round"),
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,27 +67,78 @@ class Code:
 
 @dataclass(frozen=True, slots=True)
 class Job:
+    """`tools` are the user's and the built-in ones."""
+
     settings: Settings
     pace: Pace
     budget: Budget
-    workers: Terms
-    coordinator: Terms
     code: Code
+    tools: Sequence[Tool]
+    stages: Sequence[Stage]
 
     @property
-    def plans(self) -> bool:
-        """Whether a model writes tasks."""
-        strategy = self.settings.strategy
-        return strategy == "react" or (strategy == "plan-then-execute" and not self.settings.plan)
+    def models(self) -> list[Terms]:
+        return list(dict.fromkeys(terms for stage in self.stages for terms in stage.models))
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    """A job part by part, each as a digest, by how far a change in it reaches.
+
+    `code` cannot be stored, so a resume must be given it again. `reading` and `code` shape a
+    worker's result. The `rest` only makes it another job.
+    """
+
+    code: Mapping[str, str]
+    reading: Mapping[str, str]
+    rest: Mapping[str, str]
+
+    @classmethod
+    def of(cls, settings: Settings) -> Marks:
+        own = own_prompts(settings)
+        workers = {name: text for name, text in own.items() if name not in _COORDINATORS_PROMPTS}
+        parts = settings.model_dump(exclude={"code", "tools_file", "own_prompts"}) | {
+            "model": _asked(settings.model),
+            "coordinator_model": _asked(settings.coordinator_model),
+            "prompts": workers,
+            "coordinator_prompts": {name: own[name] for name in own.keys() - workers.keys()},
+        }
+        marks = {name: mark(part) for name, part in parts.items()}
+        reading = {
+            name: marks.pop(name) for name in ("goal", "model", "prompts", "quotes", "fields")
+        }
+        return cls(settings.code, reading, marks)
 
     @property
-    def rounds(self) -> int:
-        return self.settings.rounds if self.settings.strategy == "react" else 1
+    def whole(self) -> dict[str, str]:
+        return {**self.reading, **self.rest, **self.code}
 
     @property
-    def reads_each_document(self) -> bool:
-        """Whether documents become tasks. Otherwise workers search them."""
-        return not (self.plans or self.settings.plan)
+    def of_workers(self) -> dict[str, str]:
+        merging = ("the merge function", "the output type")
+        return {**self.reading, **{k: v for k, v in self.code.items() if k not in merging}}
+
+
+def mark(part: object) -> str:
+    return digest(json.dumps(part, sort_keys=True))
+
+
+def differences(was: Mapping[str, str], now: Mapping[str, str]) -> dict[str, str]:
+    """The marks that are not the same, each with what became of it."""
+    return {
+        **{name: "is missing" for name in was if name not in now},
+        **{name: "has changed" for name in was if name in now and was[name] != now[name]},
+        **{name: "is new" for name in now if name not in was},
+    }
+
+
+def plan_mark(plan: Iterable[Task] | None) -> str | None:
+    return None if plan is None else digest(*(json.dumps(task.stored()) for task in plan))
+
+
+def _asked(model: Mapping[str, Any]) -> list[object]:
+    """What shapes a model's replies. Its address, price and limits do not."""
+    return [model.get(name) for name in ("name", "reasoning_effort", "options")]
 
 
 def _name(function: object) -> str:

@@ -1,108 +1,181 @@
-"""The last phase: one answer from the trusted results, or those results marked as unmerged."""
+"""The stages that end a run with one answer from its trusted results."""
 
 from __future__ import annotations
 
+import abc
+import dis
+import inspect
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from budgets import Share
-from fanout.host import Host, open_portal
-from fanout.journal import RunLog
+from fanout.host import open_portal
+from fanout.journal import codec
 from fanout.records.answers import Answer
-from fanout.records.entries import Entry
-from fanout.records.errors import Excluded, Stopped, describe
+from fanout.records.errors import Excluded, Stopped, describe, failed
+from fanout.records.fences import fence
+from fanout.records.tasks import TaskState
 from fanout.run.answers import Answers
-from fanout.run.coordination import Coordination
-from fanout.run.desk import Desk
-from fanout.run.job import Job, MergeFunction
-from fanout.run.tree import Tree
+from fanout.run.job import MergeFunction
+from fanout.run.merge_budget import MergeBudget
+from fanout.run.stage import USUAL_REPLY, Cost, Forecast, Results, Stage
+from fanout.run.tree import Draft, Tree
+from fanout.run.working import with_type
 from fanout.tools import HALTS, plain
 from fanout.workers import Context, as_result
-from fanout.workers.values import as_data, from_data, read_typed
-from merge import Reason, Trusted
+from fanout.workers.values import as_data
+from merge import Reason
+from merge.phrases import says_no_changes
+
+if TYPE_CHECKING:
+    from fanout.run.run import Run
 
 
-@dataclass(frozen=True, slots=True)
-class Merging:
-    job: Job
-    log: RunLog
-    host: Host
-    desk: Desk
-    sizes: Coordination
-    entries: Sequence[Entry]
+class Answering(Stage):
+    """It needs any of the results, not all. If it fails, they are delivered as they are."""
 
-    async def run(self, share: Share) -> str | None:
-        """Deliver an answer. Returns why it could not be merged, if it could not."""
-        log = self.log
-        await log.flush()
-        answers = Answers(log, self.entries, quotes=self.job.settings.quotes)
+    name = "merge"
+
+    async def run(self, run: Run) -> None:
+        run.events.emit("merging")
+        answers, old = Answers(run.log, quotes=run.job.settings.quotes), run.log.answer
+        merged = old is not None and old.merged
         # Trust is never withdrawn, so the same count means the same results.
-        has_answer = log.answer is not None and log.answer.merged
-        if not answers.trusted or (
-            log.answer and has_answer and log.answer.results == answers.trusted
-        ):
-            return None
+        if not answers.trusted or (old and merged and old.results == answers.trusted):
+            return
         try:
-            log.deliver(await self._merge(answers, share))
+            with run.funds.coordination() as share:
+                run.log.deliver(await self.answer(run, answers, share))
         except (Excluded, Stopped) as error:
-            if not has_answer:  # otherwise the old one stays until there is a new one
-                log.deliver(answers.listed(merged=False))
-            return f"the merge failed: {error}"
-        return None
+            if not merged:  # otherwise the old one stays until there is a new one
+                run.log.deliver(answers.listed(merged=False))
+            raise failed("the merge", error) from None
 
-    async def _merge(self, answers: Answers, share: Share) -> Answer:
-        code, kind = self.job.code, self.job.code.output_type
-        if self.job.settings.alone:
-            return answers.listed(merged=True)
-        if code.merge is not None:
-            return await self._by_user(code.merge, answers, share)
-        something = [entry for entry in self.entries if entry.tokens]
-        if not something and kind is None:
+    @abc.abstractmethod
+    async def answer(self, run: Run, answers: Answers, share: Share) -> Answer: ...
+
+
+class OwnAnswer(Answering):
+    """An agent's result is the answer."""
+
+    async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
+        return answers.listed(merged=True)
+
+
+class Merge(Answering):
+    """A model writes the answer, through a tree of calls."""
+
+    def __init__(self, budget: MergeBudget) -> None:
+        self.models = (budget.terms,)
+        self.budget = budget
+
+    def reserve(self, results: Results) -> int:
+        return self.budget.reserve(results)
+
+    def least_reserve(self, results: Results) -> int:
+        return self.budget.least(results)
+
+    def forecast(self, tasks: Sequence[TaskState], results: Results) -> Forecast:
+        one = results.awaiting(min(results.unknown, 1) - results.unknown)
+        usual = results.assuming(USUAL_REPLY + 20, USUAL_REPLY * 9 // 2)
+        least, ample = self.least_reserve(one), self.least_reserve(usual)
+        cost = Cost(least, self.budget.expected(results), ample, self.reserve(results))
+        return Forecast(cost, results)
+
+    async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
+        if not run.funds.results.count and run.job.code.output_type is None:
             return answers.nothing()
-        width = self.job.pace.concurrency
-        tree = Tree(
-            self.desk,
-            self.log,
-            self.sizes,
-            share,
-            width=width,
-            output_type=kind,
-            cites=answers.cites,
-        )
-        text, shown = await tree.merge(something, answers.left_out_text(self.sizes.left_out))
-        if kind is None:
-            return answers.written(text, shown, tree.invented)
-        return answers.typed(as_data(read_typed(text, kind), kind), shown, tree.invented)
+        tree = Tree(run, self, answers, share)
+        return tree.answer(await self.write(run, tree))
 
-    async def _by_user(self, merge: MergeFunction, answers: Answers, share: Share) -> Answer:
-        kind, types = self.job.code.output_type, {e.id: e.task.output_type for e in self.entries}
-        results = [with_type(trusted, types[trusted.task]) for trusted in answers.results()]
-        with self.desk.caller("merge", share, "function") as caller:
+    async def write(self, run: Run, tree: Tree) -> Draft:
+        return await tree.merge()
+
+
+class Reflect(Merge):
+    """A merge whose draft is then criticised and rewritten, until the critic is content."""
+
+    def least_reserve(self, results: Results) -> int:
+        """Quality was asked for, so it is not given up for more results."""
+        return self.reserve(results)
+
+    async def write(self, run: Run, tree: Tree) -> Draft:
+        draft, prompts = await tree.merge(), run.prompts
+        for _ in range(self.budget.revisions):
+            shown = fence("draft", draft.text)
+            try:
+                critique = await tree.ask("check", [prompts.critique], draft.data + shown, str)
+                if says_no_changes(critique):
+                    break
+                shown += "\n\n" + fence("critique", critique)
+                draft = await tree.write(draft.data, prompts.revise, shown)
+            except Excluded as error:
+                tree.warn(f"reflection stopped early, at the last draft: {error}")
+                break
+        return draft
+
+
+class MergeByUser(Merge):
+    """The user's function writes the answer. It is reserved for as a model would be."""
+
+    def __init__(self, budget: MergeBudget, function: MergeFunction) -> None:
+        super().__init__(budget)
+        self._function = function
+        self._may_ask = _may_ask(function)
+
+    def reserve(self, results: Results) -> int:
+        return super().reserve(results) if self._may_ask else 0
+
+    def least_reserve(self, results: Results) -> int:
+        """Nobody can narrow its calls."""
+        return self.reserve(results)
+
+    def forecast(self, tasks: Sequence[TaskState], results: Results) -> Forecast:
+        return super().forecast(tasks, results) if self._may_ask else Forecast(Cost(), results)
+
+    async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
+        kind = run.job.code.output_type
+        results = [with_type(t, run.tasks[t.task].task.output_type) for t in answers.results()]
+        with run.caller(self, self.budget.terms, "merge", share, "function") as caller:
             try:
                 async with open_portal() as portal:
                     context = Context(
-                        goal=self.job.settings.goal,
-                        context=self.job.code.context,
+                        goal=run.job.settings.goal,
+                        context=run.job.code.context,
                         left_out=answers.left_out(),
                         _portal=portal,
                         _caller=caller,
-                        _cap=self.desk.cap,
+                        _cap=self.budget.layout.cap,
                     )
-                    result = as_result(await self.host.call(merge, results, context), kind)
+                    result = as_result(await run.host.call(self._function, results, context), kind)
+                if result.empty:
+                    raise Excluded(Reason.EMPTY, "the merge function returned nothing")
+                if result.value is None:
+                    answer = answers.written(result.text, None)
+                else:
+                    data = as_data(result.value, kind) if kind else plain(result.value)
+                    answer = answers.typed(data, None)
+                codec.dump(answer)  # what cannot be stored is the function's failure
             except (Excluded, *HALTS):
                 raise
             except Exception as error:
                 raise Excluded(Reason.FAILED, f"it raised {describe(error)}") from error
-            if result.empty:
-                raise Excluded(Reason.EMPTY, "the merge function returned nothing")
-        if result.value is None:
-            return answers.written(result.text, None)
-        return answers.typed(as_data(result.value, kind) if kind else plain(result.value), None)
+        return answer
 
 
-def with_type(trusted: Trusted, output_type: object) -> Trusted:
-    """A result from the journal, with its value as the task's own type again."""
-    if output_type is None:
-        return trusted
-    value = from_data(trusted.result.value, output_type)
-    return Trusted(trusted.task, replace(trusted.result, value=value))
+def _may_ask(function: MergeFunction) -> bool:
+    """False if its code shows that it only ever reads the plain facts of its context."""
+    if not inspect.isfunction(function) or function.__code__.co_argcount < 2:
+        return True
+    code = function.__code__
+    name = code.co_varnames[1]
+    if name in code.co_cellvars or {"locals", "vars", "eval"} & set(code.co_names):
+        return True
+    for step, following in itertools.pairwise(dis.get_instructions(code)):
+        names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
+        if "FAST" in step.opname and name in names:
+            plain = following.argval in ("goal", "left_out", "context")
+            if not (names[-1] == name and following.opname == "LOAD_ATTR" and plain):
+                return True
+    return False

@@ -1,107 +1,143 @@
-"""A new run's first tasks, which code lists: from its documents, its plan, or the goal alone."""
+"""A run before it exists: the first tasks, which code lists, and what to note of them."""
 
 from __future__ import annotations
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
-from fanout.documents import split
+from fanout.documents import Listing, split
 from fanout.journal import Journal, notes, texts
+from fanout.journal.runs import NewRun
 from fanout.records import tokens
-from fanout.records.entries import Document, Entry, Part
-from fanout.records.errors import InputError
+from fanout.records.documents import Document, Part
 from fanout.records.plan import Task
+from fanout.records.spelling import option
+from fanout.records.tasks import TaskState
 from fanout.records.text import counted
 from fanout.run.corpus import Corpus, require_few_enough
 from fanout.run.job import Job
-from merge import Gap, Reason
+from fanout.run.reuse import Reuse
+from fanout.run.strategies import reads_each_document
+from fanout.run.working import Work
+from merge import Gap, Reason, Untrusted, Verdict
 
 
-@dataclass(slots=True)
 class Outline:
-    entries: list[Entry] = field(default_factory=list)
-    notes: list[tuple[notes.Kind, str, Any]] = field(default_factory=list)
-    _ids: set[str] = field(default_factory=set)
+    """The tasks come from the job's plan, its documents, or the goal alone."""
 
-    def add(self, task: Task, source: str | None = None, part: Part | None = None) -> Entry:
-        entry = Entry(len(self.entries), task, source, part)
-        self.entries.append(entry)
+    def __init__(self, job: Job, corpus: Corpus, listing: Listing, journal: Journal) -> None:
+        self.tasks: list[TaskState] = []
+        self._job = job
+        self._corpus = corpus
+        self._journal = journal
+        self._notes: list[tuple[notes.Kind, str, Any]] = []
+        self._ids: set[str] = set()
+        self._work = next(stage for stage in job.stages if isinstance(stage, Work))
+        for task in job.code.plan or ():
+            self._add(task)
+        if self.tasks:  # the user's plan is the first round
+            self._notes.append(("round", "0", len(self.tasks)))
+        elif not corpus.items and reads_each_document(job.settings):
+            self._add(Task("goal", job.settings.goal))
+        self._add_files()
+        self._reuse = Reuse(journal, job, self.tasks) if job.settings.reuse else None
+        self.warnings = list(dict.fromkeys(self._warnings(listing)))
+
+    def new_run(self, name: str | None, identity: dict[str, str]) -> NewRun:
+        job, noted = self._job, [*self._notes, *(("warning", each, None) for each in self.warnings)]
+        return NewRun(
+            *(name, job.settings, job.pace, job.budget, identity),
+            *(self._corpus.documents, self.tasks, self._verdicts(), noted),
+        )
+
+    def _add(self, task: Task, source: str | None = None, part: Part | None = None) -> TaskState:
+        state = TaskState(len(self.tasks), task, source, part)
+        self.tasks.append(state)
         self._ids.add(task.id)
-        require_few_enough(len(self.entries))
-        return entry
+        require_few_enough(len(self.tasks))
+        return state
 
-    def add_file(self, name: str, source: str, part: Part | None = None) -> Entry:
+    def _add_file(self, name: str, source: str, part: Part | None = None) -> TaskState:
         while name in self._ids:  # a file may be named like a task, or like another's part
             name += "'"
-        return self.add(Task(name, f"Read {name}"), source, part)
+        return self._add(Task(name, f"Read {name}"), source, part)
+
+    def _add_files(self) -> None:
+        documents, each = self._corpus.documents, reads_each_document(self._job.settings)
+        if documents and not each:
+            why = "workers searched them; nobody was set to read each whole"
+            self._notes.append(
+                ("not_checked", f"all of {counted(len(documents), 'document')}", why)
+            )
+        chosen, room = self._sample(documents), self._work.briefing.part_room
+        readers: dict[tuple[str, int, int], str] = {}
+        for item in self._corpus.items:
+            if isinstance(item, Gap):
+                self._add_file(item.what, item.what).end(Reason.UNREADABLE, item.why)
+            elif chosen is not None and item.name not in chosen:
+                self._notes.append(("not_checked", item.name, "not in the sample"))
+            else:
+                self._notes += [
+                    ("cannot_cover", f"{item.name}: {g.what}", g.why) for g in item.gaps
+                ]
+                for part in parts_of(item, self._journal, room) if each else ():
+                    of = f" (part {part.number} of {part.of})" if part.of > 1 else ""
+                    state = self._add_file(item.name + of, item.name, part)
+                    if (reader := readers.setdefault(part.text, state.id)) != state.id:
+                        state.same_as = reader
+
+    def _sample(self, documents: list[Document]) -> set[str] | None:
+        settings = self._job.settings
+        if settings.sample is None or settings.sample >= len(documents):
+            return None
+        chosen = random.Random(settings.seed).sample(documents, settings.sample)
+        scale = _size(documents) / _size(chosen)
+        sample = {"documents": len(chosen), "of": len(documents), "scale": scale}
+        self._notes.append(("sample", "", sample))
+        return {document.name for document in chosen}
+
+    def _verdicts(self) -> Iterator[tuple[TaskState, Verdict, str | None]]:
+        for state in self.tasks:
+            if state.verdict == Reason.UNREADABLE:
+                yield state, Untrusted(state.id, Reason.UNREADABLE, state.note or ""), None
+        if self._reuse is not None:
+            yield from self._reuse.verdicts()
+
+    def _warnings(self, listing: Listing) -> Iterator[str]:
+        job = self._job
+        if self._work.briefing.terms.endpoint.builtin and not (job.code.worker or job.code.policy):
+            yield (
+                "the built-in extractive model is not a language model: it picks sentences that "
+                f"match the goal; name a model with {option('model')} for a written answer"
+            )
+        for terms in job.models:
+            yield from terms.endpoint.warnings
+        if listing.skipped:
+            yield f"skipped {counted(listing.skipped, 'hidden or lock file')}"
+        if listing.filtered:
+            yield f"skipped {counted(listing.filtered, 'file')} by the include and exclude patterns"
+        if self._reuse is not None:
+            yield from self._reuse.warnings
 
 
-def outline(job: Job, corpus: Corpus, journal: Journal, room: int) -> Outline:
+def parts_of(document: Document, journal: Journal, room: int) -> list[Part]:
     """`room` is the most tokens of a document that one task can read."""
-    made, documents = Outline(), corpus.documents
-    if corpus.items and not documents:
-        first = corpus.items[0]
-        assert isinstance(first, Gap)
-        others = f" (nor could {len(corpus.items) - 1:,} more)" if len(corpus.items) > 1 else ""
-        raise InputError(f"{first.what} could not be read{others}: {first.why}")
-    for task in job.code.plan or ():
-        made.add(task)
-    if made.entries and job.plans:  # the user's plan is the first round
-        made.notes.append(("round", "0", len(made.entries)))
-    if not (made.entries or documents or job.plans):
-        made.add(Task("goal", job.settings.goal))
-    if documents and not job.reads_each_document:
-        why = "workers searched them; nobody was set to read each whole"
-        made.notes.append(("not_checked", f"all of {counted(len(documents), 'document')}", why))
-    chosen = _sample(job, documents, made)
-    readers: dict[Part, str] = {}
-    for item in corpus.items:
-        if isinstance(item, Gap):
-            entry = made.add_file(item.what, item.what)
-            entry.verdict, entry.note = Reason.UNREADABLE, item.why
-        elif chosen is not None and item.name not in chosen:
-            made.notes.append(("not_checked", item.name, "not in the sample"))
-        else:
-            made.notes += [("cannot_cover", f"{item.name}: {g.what}", g.why) for g in item.gaps]
-            parts = list(_parts(item, journal, room)) if job.reads_each_document else []
-            for number, part in enumerate(parts, 1):
-                of = f" (part {number} of {len(parts)})" if len(parts) > 1 else ""
-                entry = made.add_file(item.name + of, item.name, part)
-                if (reader := readers.setdefault(part, entry.id)) != entry.id:
-                    entry.same_as = reader
-    return made
-
-
-def _sample(job: Job, documents: list[Document], made: Outline) -> set[str] | None:
-    size = job.settings.sample
-    if size is None or size >= len(documents):
-        return None
-    chosen = random.Random(job.settings.seed).sample(documents, size)
-    made.notes.append(
-        ("sample", "", {"documents": size, "of": len(documents)} | _sizes(chosen, documents))
-    )
-    return {document.name for document in chosen}
-
-
-def _sizes(chosen: list[Document], documents: list[Document]) -> dict[str, float]:
-    """How many times larger the whole job is. A document costs its text, a prompt and a reply."""
-
-    def size(some: list[Document]) -> int:
-        return sum(500 + count for count in {each.hash: each.tokens for each in some}.values())
-
-    return {"scale": size(documents) / size(chosen)}
-
-
-def _parts(document: Document, journal: Journal, room: int) -> Iterator[Part]:
     if document.tokens <= room:
         size = (document.tokens, document.bytes)
-        yield Part(document.hash, 0, document.length, 1, *size, document.pages)
-        return
-    text, line = texts.get_text(journal, document.hash, 0, document.length), 1
-    for start, end in split(text, room):
+        return [Part(document.hash, 0, document.length, 1, *size, document.pages)]
+    text, line, parts = texts.get_text(journal, document.hash, 0, document.length), 1, []
+    spans = split(text, room)
+    for number, (start, end) in enumerate(spans, 1):
         piece = text[start:end]
         size = (tokens.estimate(piece), tokens.bound(piece))
-        yield Part(document.hash, start, end, line, *size, document.pages)
+        parts.append(
+            Part(document.hash, start, end, line, *size, document.pages, number, len(spans))
+        )
         line += piece.count("\n")
+    return parts
+
+
+def _size(documents: list[Document]) -> int:
+    """A document costs its text, a prompt and a reply."""
+    return sum(500 + count for count in {each.hash: each.tokens for each in documents}.values())

@@ -6,102 +6,127 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fanout.journal import Journal, Row, tasks
-from fanout.records.entries import TRUSTED, Entry, Part
+from fanout.journal import Journal, Row, calls, tasks
 from fanout.records.settings import Settings
-from fanout.run.sizes import measure
-from merge import Trusted
+from fanout.records.tasks import TRUSTED, TaskState
+from fanout.records.text import counted
+from fanout.run.job import Job, Marks, differences
+from fanout.run.scheduler import measure
+from fanout.workers.fields import Fields
+from merge import Result, Trusted, says_nothing
 
-_Text = tuple[str, int, int]
-
-_COORDINATORS_CODE = ("the merge function", "the output type")
-_COORDINATORS_PROMPTS = (
-    "merge",
-    "inner_merge",
-    "citations",
-    "plan",
-    "next_round",
-    "critique",
-    "revise",
+_IN_WORDS = {"goal": "goal", "model": "model"} | dict.fromkeys(
+    ("prompts", "quotes", "fields"), "prompt"
 )
 
 
 class Reuse:
-    """Marks what can be reused as trusted. `differs` says why nothing can, if that is so."""
+    """Marks what can be reused as trusted. Its `warnings` say why anything else cannot be."""
 
-    def __init__(self, journal: Journal, settings: Settings, entries: Sequence[Entry]) -> None:
+    def __init__(self, journal: Journal, job: Job, states: Sequence[TaskState]) -> None:
+        settings = job.settings
         assert settings.reuse is not None
-        earlier = journal.run(settings.reuse)
         self._journal = journal
-        before, now = _asked(_settings(earlier)), _asked(settings)
-        self.differs = [name for name in now if now[name] != before[name]]
-        self._taken: list[tuple[Entry, Row, int]] = []
-        wanted = {_text(e.part): e for e in entries if e.part and e.same_as is None}
-        for run in _chain(journal, earlier, now):
-            self._take(run, wanted)
-            if not wanted:
-                break
+        self._marks = Marks.of(settings).of_workers
+        self._model: str = settings.model["name"]
+        self._fields = None if settings.fields is None else Fields(settings.fields)
+        self._taken: list[tuple[TaskState, Row, TaskState]] = []
+        self._erased = self._by_another = 0
+        self._wanted = {each.part.text: each for each in states if each.part and not each.same_as}
+        earlier = journal.run(settings.reuse)
+        for run in self._chain(earlier):
+            self._take(run)
+        self.warnings = list(self._why_not(earlier))
 
-    def verdicts(self) -> Iterator[tuple[Entry, Trusted, str]]:
+    def verdicts(self) -> Iterator[tuple[TaskState, Trusted, str]]:
         """Loaded one at a time, since all of them may not fit in memory."""
-        for entry, run, position in self._taken:
-            yield entry, self._adopt(entry, run["id"], position), run["name"]
+        for state, run, old in self._taken:
+            yield state, _adopted(state, old, self._result(run, old)), run["name"]
 
-    def _take(self, run: Row, wanted: dict[_Text, Entry]) -> None:
-        for old in tasks.entries_of(self._journal, run["id"]):
+    def _chain(self, run: Row) -> Iterator[Row]:
+        """A run, then those that it stands for, as long as they asked the same.
+
+        A whole run has its own copy of all that it could reuse, so only a sample leads further.
+        """
+        while self._wanted and not self._differs(run):
+            yield run
+            settings = _settings(run)
+            before = settings.sample and settings.reuse and self._journal.find(settings.reuse)
+            if not before or before["id"] >= run["id"]:  # deleted, and its name perhaps taken
+                return
+            run = before
+
+    def _differs(self, run: Row) -> list[str]:
+        """A run that went on with another model still has results by the one that it began with."""
+        was = Marks.of(_settings(run)).of_workers
+        if json.loads(run["job"])["model"] == self._marks["model"]:
+            was["model"] = self._marks["model"]
+        return list(dict.fromkeys(_IN_WORDS.get(n, "code") for n in differences(was, self._marks)))
+
+    def _take(self, run: Row) -> None:
+        # Format 1 took some replies that said more for "nothing relevant".
+        may_have_erased = _settings(run).own_prompts is None
+        for old in tasks.states_of(self._journal, run["id"]):
             done = old.verdict == TRUSTED and old.same_as is None
-            if done and old.part and (entry := wanted.pop(_text(old.part), None)):
-                entry.verdict = TRUSTED
-                measure(entry, self._adopt(entry, run["id"], old.position))
-                self._taken.append((entry, run, old.position))
+            if not (done and old.part and old.part.text in self._wanted):
+                continue
+            if old.model != self._model:
+                self._by_another += 1
+            elif may_have_erased and not old.tokens and not self._said_nothing(run, old):
+                self._erased += 1
+            else:
+                state = self._wanted.pop(old.part.text)
+                state.trust(*measure(_adopted(state, old, self._result(run, old))))
+                state.model = old.model
+                self._taken.append((state, run, old))
 
-    def _adopt(self, entry: Entry, run: int, position: int) -> Trusted:
-        """The old result, under this run's name for the file and this run's finding ids."""
-        old = tasks.trusted(self._journal, run, position)
-        assert old is not None and entry.source is not None
-        old_name = tasks.source_of(self._journal, run, position)
-        findings = tuple(
-            replace(
-                finding,
-                id=f"{entry.finding_prefix}.{number}",
-                quotes=tuple(
-                    replace(quote, source=entry.source) if quote.source == old_name else quote
-                    for quote in finding.quotes
-                ),
-            )
-            for number, finding in enumerate(old.result.findings, 1)
+    def _said_nothing(self, run: Row, old: TaskState) -> bool:
+        """Whether the reply itself is still there, and really says nothing else."""
+        reply = calls.last_reply(self._journal, run["id"], old.id, old.attempt)
+        if reply is None or self._fields is None:
+            return reply is not None and says_nothing(reply)
+        try:
+            filled = self._fields.read(reply)
+        except ValueError:
+            return False
+        return not (
+            filled.row or filled.strays or (filled.text.strip() and not says_nothing(filled.text))
         )
-        return Trusted(entry.id, replace(old.result, findings=findings))
+
+    def _result(self, run: Row, old: TaskState) -> Result:
+        trusted = tasks.trusted(self._journal, run["id"], old.position)
+        assert trusted is not None
+        return trusted.result
+
+    def _why_not(self, earlier: Row) -> Iterator[str]:
+        name = earlier["name"]
+        if differs := self._differs(earlier):
+            yield f"nothing is reused: run {name} had another {' and '.join(differs)}"
+        if self._by_another:
+            results = counted(self._by_another, "result")
+            yield f"not reusing {results} of run {name} that another model wrote"
+        if self._erased:
+            yield (
+                f"reading {counted(self._erased, 'text')} again: the release that made run {name} "
+                'may have erased a reply that said more as "nothing relevant"'
+            )
 
 
-def _chain(journal: Journal, run: Row, asked: dict[str, object]) -> Iterator[Row]:
-    """A run, then those that it stands for, as long as they asked the same.
-
-    A whole run has its own copy of all that it could reuse, so only a sample leads further back.
-    """
-    while _asked(settings := _settings(run)) == asked:
-        yield run
-        before = journal.find(settings.reuse) if settings.sample and settings.reuse else None
-        if before is None or before["id"] >= run["id"]:  # deleted, and its name perhaps taken
-            return
-        run = before
+def _adopted(state: TaskState, old: TaskState, result: Result) -> Trusted:
+    """The old result, under this run's name for the file and this run's finding ids."""
+    findings = tuple(
+        replace(
+            finding,
+            id=f"{state.finding_prefix}.{number}",
+            quotes=tuple(
+                replace(quote, source=str(state.source)) if quote.source == old.source else quote
+                for quote in finding.quotes
+            ),
+        )
+        for number, finding in enumerate(result.findings, 1)
+    )
+    return Trusted(state.id, replace(result, findings=findings))
 
 
 def _settings(run: Row) -> Settings:
     return Settings.model_validate_json(run["settings"])
-
-
-def _text(part: Part) -> _Text:
-    return part.hash, part.start, part.end
-
-
-def _asked(settings: Settings) -> dict[str, object]:
-    """All that shapes a document worker's result, but the document."""
-    model = [settings.model.get(key) for key in ("name", "reasoning_effort", "options")]
-    prompts = {k: v for k, v in settings.prompts.items() if k not in _COORDINATORS_PROMPTS}
-    return {
-        "goal": settings.goal,
-        "model": json.dumps(model, sort_keys=True),
-        "prompt": (prompts, settings.quotes, settings.fields),
-        "code": {k: v for k, v in settings.code.items() if k not in _COORDINATORS_CODE},
-    }

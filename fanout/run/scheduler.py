@@ -1,166 +1,338 @@
-"""Running a graph of tasks: funded in one fixed order, and started when they are ready."""
+"""Running workers: funded in one fixed order, and started when what they wait for is trusted."""
 
 from __future__ import annotations
 
 import math
-import random
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
 
 import trio
 
 from budgets import Share
-from fanout.gate import Gate
+from fanout.gate import Attempt, Gate, Terms
 from fanout.host import ungrouped
-from fanout.records.entries import TRUSTED, Entry
-from fanout.records.plan import dependency_order
-from fanout.run.funds import Allotment, Funds
-from merge import Reason, Untrusted, Verdict
+from fanout.journal import calls
+from fanout.journal.calls import Spent
+from fanout.records.errors import JournalError, Stopped, Waiting
+from fanout.records.events import Events
+from fanout.records.tasks import TRUSTED, TaskState
+from fanout.run.funds import Bid, Funds
+from fanout.run.stage import size_of, whole_need
+from fanout.tools import SharedState
+from merge import Piece, Reason, Trusted, Untrusted, Verdict
+
+# These never ran, so there is nothing to retry; whether they can run now is simply decided again.
+_NEVER_RAN = (Reason.UNFUNDED, Reason.BLOCKED)
+_SMALLEST_WAVE = 3
 
 
-def funding_order(entries: Sequence[Entry], seed: int) -> list[Entry]:
-    """By dependency; and documents shuffled, so that a partial answer is a fair sample."""
-    documents = [entry for entry in entries if entry.source is not None]
-    random.Random(seed).shuffle(documents)
-    others = {entry.id: entry for entry in entries if entry.source is None}
-    ordered = dependency_order([entry.task for entry in others.values()])
-    return [*(others[task.id] for task in ordered), *documents]
+@dataclass(frozen=True, slots=True, eq=False)
+class Assignment:
+    """The task, or the several, of one worker. Its calls are booked under `name`.
+
+    The first part of a file has the `rest`: a file is begun only if all of it looks affordable.
+    """
+
+    name: str
+    tasks: Sequence[TaskState]
+    rest: Sequence[Assignment] = ()
+
+
+class Labour(Protocol):
+    """What a stage tells the scheduler of its assignments."""
+
+    terms: Terms
+
+    def bid(self, assignment: Assignment, reply: int | None = None) -> Bid:
+        """With a `reply`, the output cap is lowered to that many tokens."""
+
+    async def work(self, assignment: Assignment, attempt: Attempt) -> Sequence[Verdict]:
+        """A verdict for each task. It raises only to halt."""
+
+
+class _Queued(NamedTuple):
+    assignment: Assignment
+    amount: int
+    spent: Spent
 
 
 class Scheduler:
-    """One round of work. All of its decisions are made in `_advance`, between awaits.
+    """All of its decisions are made in `_advance`, between awaits.
 
-    `attend` gives a task's verdict, or None if the task waits for a person or the run has stopped.
-    `record` is told each verdict; it is None for a copy, which takes its original's.
+    `waiting` counts the workers that ended with no verdict, to go on when the run is resumed.
     """
 
     def __init__(
         self,
         gate: Gate,
         funds: Funds,
-        *,
+        events: Events,
+        state: SharedState | None,
         concurrency: int,
         deadline: float,
-        attend: Callable[[Entry, Share], Awaitable[Verdict | None]],
-        record: Callable[[Entry, Verdict | None], None],
     ) -> None:
+        self.waiting = 0
         self._gate = gate
         self._funds = funds
+        self._events = events
+        self._state = state
         self._concurrency = concurrency
         self._deadline = deadline
-        self._attend = attend
-        self._record = record
-        self._queue: deque[tuple[Entry, Allotment]] = deque()
-        self._funded: dict[Entry, Share] = {}
-        self._ready: deque[Entry] = deque()
-        self._unmet: dict[Entry, int] = {}
-        self._dependants: dict[str, list[Entry]] = {}
+        self._queue: deque[_Queued] = deque()
+        self._run_out = False
+        self._funded: dict[Assignment, Share] = {}
+        self._ready: deque[Assignment] = deque()
+        self._unmet: dict[Assignment, int] = {}
+        self._dependants: dict[str, list[Assignment]] = {}
         self._running = 0
         self._widest = 0
-        self.unfinished = 0
 
-    def link(self, todo: Sequence[Entry], entries: Mapping[str, Entry]) -> None:
-        """Tie these tasks to those that they wait for, and pass on the verdicts already given."""
-        for entry in todo:
-            for name in entry.waits_for:
-                self._dependants.setdefault(name, []).append(entry)
-                self._unmet[entry] = self._unmet.get(entry, 0) + 1
-        for name in [name for name in self._dependants if entries[name].verdict is not None]:
-            self._pass_on(entries[name])
+    async def run(
+        self,
+        labour: Labour,
+        assignments: Sequence[Assignment],
+        known: Mapping[str, TaskState],
+        rounds: int = 1,
+    ) -> None:
+        """Return when every task has a verdict, or what is left cannot go on.
 
-    async def run(self, allotted: Mapping[Entry, Allotment]) -> None:
-        """Return when every task has a verdict, or what is left cannot go on."""
-        self._queue.extend(allotted.items())
+        `known` has the tasks that these wait for. The money is to last for this many `rounds`.
+        """
+        self._link(assignments, known)
+        todo = [each for each in assignments if _is_open(each) and not each.tasks[0].same_as]
+        todo.sort(key=lambda each: not each.tasks[0].under_way)  # what is paid for replays first
+        bids = [self._bid(labour, each) for each in todo]
+        amounts = self._funds.allot(bids, rounds)
+        self._queue = deque(map(_Queued, todo, amounts, (bid.spent for bid in bids)))
+        self._run_out = False
+        del bids, amounts
+        wave = min(max(self._concurrency, _SMALLEST_WAVE), max(len(todo), 2))
         with ungrouped():
             async with trio.open_nursery() as nursery:
-                while self._advance(nursery):
-                    await self._gate.lobby.changed()
+                while self._advance(labour, wave, nursery):
+                    await self._gate.waiters.changed()
+        self._gate.expect(math.inf)
 
-    def _advance(self, nursery: trio.Nursery) -> bool:
-        lobby = self._gate.lobby
-        lobby.admit()
-        self._gate.affording = math.inf
-        while self._gate.stopped is None and self._running - len(lobby) < self._concurrency:
+    def _link(self, assignments: Sequence[Assignment], known: Mapping[str, TaskState]) -> None:
+        """Tie these to the tasks that they wait for, and pass on the verdicts already given."""
+        for each in assignments:
+            for name in each.tasks[0].waits_for:
+                self._dependants.setdefault(name, []).append(each)
+                self._unmet[each] = self._unmet.get(each, 0) + 1
+        self._pass_on([known[name] for name in self._dependants if known[name].verdict])
+
+    def _bid(self, labour: Labour, assignment: Assignment) -> Bid:
+        """A worker that was under way keeps what is left of its share."""
+        first, log, bid = assignment.tasks[0], self._gate.log, labour.bid(assignment)
+        if first.share is None:
+            return bid
+        spent = calls.spent_by_worker(log.journal, log.run, assignment.name, first.attempt)
+        left = max(first.share - spent.settled - spent.uncertain, 0)
+        return replace(bid, spent=spent, fixed=left if first.under_way else bid.fixed)
+
+    def _advance(self, labour: Labour, wave: int, nursery: trio.Nursery) -> bool:
+        gate, waiters = self._gate, self._gate.waiters
+        waiters.admit()
+        while gate.stopped is None and self._running - len(waiters) < self._concurrency:
             if self._ready:
-                self._start(self._ready.popleft(), nursery)
-            elif lobby.wants_money or not self._fund_next():
-                if self._queue:
-                    self._gate.affording = self._widest
+                self._start(labour, self._ready.popleft(), nursery)
+            elif waiters.wants_money or not self._fund_next(labour):
+                if self._queue:  # or an outage would eat the budget before it showed
+                    wave = min(wave, max(self._widest, _SMALLEST_WAVE))
                 break
-        if self._running and self._running == len(lobby):
-            lobby.turn_away()
+        gate.expect(wave)
+        if self._running and self._running == len(waiters):
+            waiters.turn_away()
         return self._running > 0
 
-    def _fund_next(self) -> bool:
-        """Settle the head of the queue. False if it has to wait, or there is none."""
+    def _fund_next(self, labour: Labour) -> bool:
+        """Settle the head of the queue. False if it has to wait, or there is none.
+
+        While money may still be handed back, a worker waits for its whole share. After that it
+        takes what there is, if that is enough. So timing decides when it starts, not whether.
+        """
         if not self._queue:
             return False
-        entry, allotment = self._queue[0]
-        if entry.verdict is None and not self._too_late(entry):
-            more_coming = bool(self._running or self.unfinished)
-            share = self._funds.open(allotment, more_coming=more_coming)
-            if share is not None:
-                self._funded[entry] = share
-                if not self._unmet.get(entry):
-                    self._ready.append(entry)
-            elif more_coming:
+        assignment, amount, spent = self._queue[0]
+        if _is_open(assignment) and not self._too_late(assignment):
+            funds, count = self._funds, 1 + len(assignment.rest)
+            whole = max(amount, self._least(labour, assignment)) if assignment.rest else amount
+            if not self._run_out and funds.has(whole, count):
+                self._fund(assignment, amount, spent)
+            elif self._running or self.waiting:
                 return False
+            elif not self._run_out and funds.has(self._least(labour, assignment), count):
+                self._fund(assignment, min(amount, funds.spare(1)), spent)
+            elif last := self._for_the_last(labour, assignment):
+                self._fund(assignment, min(amount, last), spent)
             else:
-                note = self._funds.shortfall(allotment, self._gate.unit)
-                self._conclude(entry, Untrusted(entry.id, Reason.UNFUNDED, note))
+                self._refuse(labour, assignment)
         self._queue.popleft()
         return True
 
-    def _start(self, entry: Entry, nursery: trio.Nursery) -> None:
-        if not self._too_late(entry):
-            self._running += 1
-            self._widest = max(self._widest, self._running)
-            nursery.start_soon(self._work, entry)
+    def _least(self, labour: Labour, assignment: Assignment) -> int:
+        """With short replies. A file's parts can wait for each other's holds."""
+        if assignment.tasks[0].under_way:
+            return 0
+        reply = self._funds.results.reply
+        costs = [labour.bid(each, reply).cost for each in (assignment, *assignment.rest)]
+        return whole_need(costs)
 
-    def _too_late(self, entry: Entry) -> bool:
+    def _for_the_last(self, labour: Labour, assignment: Assignment) -> int:
+        """To make the job whole, it is worth the risk of a lost call that leaves it unmerged."""
+        if len(self._queue) > 1 or self._run_out:
+            return 0
+        bid = labour.bid(assignment, self._funds.results.reply)
+        return bid.cost.need if self._funds.borrowable(bid.slack) >= bid.cost.need else 0
+
+    def _fund(self, assignment: Assignment, amount: int, spent: Spent) -> None:
+        first = assignment.tasks[0]
+        old_limit = first.share if first.under_way else None
+        self._funded[assignment] = self._funds.open(amount, spent, old_limit)
+        if not self._unmet.get(assignment):
+            self._ready.append(assignment)
+
+    def _refuse(self, labour: Labour, assignment: Assignment) -> None:
+        """To pass over a long file for a shorter one would make the sample unfair.
+
+        So after one file, all are refused, unless no part of the budget could have paid for it.
+        """
+        note, file = "the budget ran out first", [assignment, *assignment.rest]
+        if assignment.tasks[0].source is not None and not self._run_out:
+            if self._funds.could_have(self._least(labour, assignment), len(file)):
+                self._run_out = True
+            else:
+                note = "it was set aside: the whole budget could not pay for its file"
+        for each in filter(_is_open, file):
+            self._pass_on(self._exclude(each, Reason.UNFUNDED, note))
+
+    def _too_late(self, assignment: Assignment) -> bool:
         late = trio.current_time() >= self._deadline
         if late:
             note = "the run's deadline passed before it started"
-            self._conclude(entry, Untrusted(entry.id, Reason.TIMED_OUT, note))
+            self._pass_on(self._exclude(assignment, Reason.TIMED_OUT, note))
         return late
 
-    async def _work(self, entry: Entry) -> None:
-        verdict = await self._attend(entry, self._funded[entry])
-        if verdict is None:
-            self.unfinished += 1  # it keeps its share, for when it goes on
+    def _start(self, labour: Labour, assignment: Assignment, nursery: trio.Nursery) -> None:
+        if self._too_late(assignment):
+            return
+        first, share = assignment.tasks[0], self._funded[assignment]
+        new = first.share is None
+        if new and first.task.depends_on:
+            need = labour.bid(assignment).cost.need
+            share = self._funded[assignment] = self._funds.enlarged(share, need)
+        for state in assignment.tasks:
+            state.start(share.limit, labour.terms.endpoint.name)
+            self._gate.log.start(state)
+            self._events.emit("task_started", task=state.id, attempt=state.attempt)
+        attempt = self._gate.attempt(
+            first.stage, assignment.name, first.attempt, share, worker=True, new=new
+        )
+        self._running += 1
+        self._widest = max(self._widest, self._running)
+        nursery.start_soon(self._work, labour, assignment, attempt)
+
+    async def _work(self, labour: Labour, assignment: Assignment, attempt: Attempt) -> None:
+        try:
+            verdicts = await labour.work(assignment, attempt)
+        except (Waiting, Stopped, JournalError) as halt:
+            self.waiting += 1  # it keeps its share, for when it goes on
+            if isinstance(halt, Waiting):
+                for state in assignment.tasks:
+                    self._events.emit("task_waiting", task=state.id)
+            else:
+                self._gate.stop(attempt, halt)
+            if self._state is not None:
+                self._state.suspend()
         else:
-            self._conclude(entry, verdict)
+            if unasked := attempt.unasked():
+                self._gate.log.note(
+                    "warning",
+                    f"task {assignment.name} went another way than before it was resumed: it never "
+                    f"asked again for its step '{unasked[0]}', so its code or inputs differ",
+                )
+            self._pass_on(self._judge(assignment, verdicts))
         self._running -= 1
-        self._gate.lobby.poke()
+        self._gate.waiters.poke()
 
-    def _conclude(self, entry: Entry, verdict: Verdict) -> None:
-        self._judge(entry, verdict)
-        self._pass_on(entry)
+    def _exclude(self, assignment: Assignment, reason: Reason, note: str) -> list[TaskState]:
+        return self._judge(assignment, [Untrusted(s.id, reason, note) for s in assignment.tasks])
 
-    def _judge(self, entry: Entry, verdict: Verdict) -> None:
-        if isinstance(verdict, Untrusted):
-            entry.verdict, entry.note = verdict.reason, verdict.note
-        else:
-            entry.verdict, entry.note = TRUSTED, None
-        if (share := self._funded.pop(entry, None)) is not None:
+    def _judge(self, assignment: Assignment, verdicts: Sequence[Verdict]) -> list[TaskState]:
+        if (share := self._funded.pop(assignment, None)) is not None:
             self._funds.close(share)
-        self._record(entry, verdict)
+        for state, verdict in zip(assignment.tasks, verdicts, strict=True):
+            if isinstance(verdict, Trusted):
+                state.trust(*measure(verdict))
+                self._funds.add_result(state.tokens, state.bytes)
+            else:
+                state.end(verdict.reason, verdict.note)
+            self._record(state, verdict)
+        return list(assignment.tasks)
 
-    def _pass_on(self, first: Entry) -> None:
-        judged = [first]
+    def _pass_on(self, judged: list[TaskState]) -> None:
         while judged:
-            entry = judged.pop()
-            for dependant in self._dependants.pop(entry.id, ()):
-                if dependant.verdict is not None:
-                    continue
-                if dependant.same_as is not None:
-                    dependant.verdict, dependant.note = entry.verdict, f"same text as {entry.id}"
-                    self._record(dependant, None)
-                elif entry.verdict != TRUSTED:
-                    note = f"it depends on {entry.id}, which is {entry.verdict}"
-                    self._judge(dependant, Untrusted(dependant.id, Reason.BLOCKED, note))
-                    judged.append(dependant)
+            state = judged.pop()
+            for dependant in filter(_is_open, self._dependants.pop(state.id, ())):
+                if (copy := dependant.tasks[0]).same_as is not None:
+                    copy.follow(state)
+                    self._record(copy, None)
+                elif state.verdict != TRUSTED:
+                    note = f"it depends on {state.id}, which is {state.verdict}"
+                    judged += self._exclude(dependant, Reason.BLOCKED, note)
                 else:
                     self._unmet[dependant] -= 1
                     if not self._unmet[dependant] and dependant in self._funded:
                         self._ready.append(dependant)
+
+    def _record(self, state: TaskState, verdict: Verdict | None) -> None:
+        self._gate.log.judge(state, verdict)
+        if self._state is not None:
+            self._state.retire(state.id)
+        if self._events:
+            trusted = state.verdict == TRUSTED
+            reason = None if trusted else Reason(str(state.verdict))
+            self._events.emit(
+                "task_finished", task=state.id, trusted=trusted, reason=reason, note=state.note
+            )
+
+
+def _is_open(assignment: Assignment) -> bool:
+    return assignment.tasks[0].verdict is None
+
+
+def measure(trusted: Trusted) -> tuple[int, int]:
+    """A result's size in a merge's prompt. One with nothing to report takes no room there."""
+    return (0, 0) if trusted.result.nothing else size_of(Piece.of(trusted))
+
+
+def needs_retry(state: TaskState) -> bool:
+    ran = state.verdict not in (None, TRUSTED, Reason.UNREADABLE, *_NEVER_RAN)
+    return ran and state.same_as is None
+
+
+def reopen(
+    states: Iterable[TaskState],
+    *,
+    retry_excluded: bool,
+    topped_up: bool,
+    cut_off: Container[tuple[str, int]] = (),
+) -> None:
+    """Clear the verdicts of tasks that should run. A retry is an attempt with a fresh history.
+
+    An attempt that the deadline `cut_off` inside an action goes on instead, from that very call.
+    So does one that ran out of money, after a top-up.
+    """
+    for state in states:
+        if not needs_retry(state):
+            if state.verdict not in (None, TRUSTED, Reason.UNREADABLE):
+                state.reopen()
+        elif retry_excluded:
+            if state.verdict == Reason.TIMED_OUT and (state.id, state.attempt) in cut_off:
+                state.end(None, None)
+            else:
+                state.retry()
+        elif topped_up and state.verdict == Reason.OVER_BUDGET:
+            state.reopen()

@@ -13,7 +13,7 @@ from typing import Any
 
 import trio
 
-from fanout.gate import Account, Gate
+from fanout.gate import Attempt, Gate
 from fanout.host import Host
 from fanout.journal import Row, effects
 from fanout.records.approvals import Approver, Standing
@@ -56,14 +56,14 @@ class Approvals:
         self._log.writer.write(effects.DOUBT, self._log.run, key)
 
     async def clear(
-        self, account: Account, key: str, tool: Tool, arguments: dict[str, Any]
+        self, attempt: Attempt, key: str, tool: Tool, arguments: dict[str, Any]
     ) -> Observation | None:
         """None if this exact call may run, or else the observation that takes its place.
 
         Raises `Waiting` while nobody has decided, or while a call in doubt stands in its way.
         """
         await self._log.flush()
-        row = await self._standing(account, key, tool, plain(arguments))
+        row = await self._standing(attempt, key, tool, plain(arguments))
         if row["state"] in _DECIDED:
             self._answered.add(key)
         reason = f": {row['reason']}" if row["reason"] else "."
@@ -83,21 +83,22 @@ class Approvals:
             tool=pending.tool,
             state=pending.state,
         )
-        account.halt = Waiting(f"call {pending.call} to {pending.tool} waits for a person")
-        raise account.halt
+        waiting = Waiting(f"call {pending.call} to {pending.tool} waits for a person")
+        attempt.halt_with(waiting)
+        raise waiting
 
-    async def _standing(self, account: Account, key: str, tool: Tool, arguments: Any) -> Row:
+    async def _standing(self, attempt: Attempt, key: str, tool: Tool, arguments: Any) -> Row:
         """The call as it stands once all who can decide now have, or the doubt that it waits on."""
         row = effects.get(self._log.journal, self._log.run, key)
         undecided = row is None or row["state"] == Standing.AWAITING_APPROVAL
-        repeated = self._repeated(account.task, tool, arguments) if undecided else None
+        repeated = self._repeated(attempt.task, tool, arguments) if undecided else None
         if repeated is not None and repeated["state"] == Standing.DONE:
             self.doubt(repeated["key"])
         could_run = row is None or row["state"] in (Standing.AWAITING_APPROVAL, Standing.APPROVED)
-        if could_run and (doubt := await self._doubt_before(account, tool, arguments)):
+        if could_run and (doubt := await self._doubt_before(attempt, tool, arguments)):
             return doubt
         if row is None:
-            row = await self._ask(account, key, tool, arguments, repeats=repeated is not None)
+            row = await self._ask(attempt, key, tool, arguments, repeats=repeated is not None)
         if repeated is not None:
             row = await self._take_over(await self._reread(repeated["key"]), key)
         elif row["state"] == Standing.AWAITING_APPROVAL and self._approver is not None:
@@ -115,10 +116,10 @@ class Approvals:
             return last if error.startswith(RAISED) or error.endswith(UNANSWERED) else None
         return None if last["state"] in _DECIDED and last["key"] in self._answered else last
 
-    async def _doubt_before(self, account: Account, tool: Tool, arguments: Any) -> Row | None:
+    async def _doubt_before(self, attempt: Attempt, tool: Tool, arguments: Any) -> Row | None:
         await trio.lowlevel.checkpoint()  # so that a call that was just cancelled is among them
         for key, row in list(self._doubts.items()):
-            if _could_repeat(row, account, tool, arguments):
+            if _could_repeat(row, attempt, tool, arguments):
                 if (row := await self._reread(key))["state"] == Standing.IN_DOUBT:
                     return row
                 self._doubts.pop(key, None)
@@ -133,21 +134,21 @@ class Approvals:
         return await self._reread(key)
 
     async def _ask(
-        self, account: Account, key: str, tool: Tool, arguments: Any, *, repeats: bool
+        self, attempt: Attempt, key: str, tool: Tool, arguments: Any, *, repeats: bool
     ) -> Row:
         log = self._log
-        earlier = effects.had_by(log.journal, log.run, account.task, up_to_attempt=account.attempt)
-        had = effects.keys_had_by(log.journal, log.run, account.task, account.attempt)
-        if strayed := not repeats and any(map(account.missed, had)):
+        earlier = effects.had_by(log.journal, log.run, attempt.task, up_to_attempt=attempt.number)
+        had = effects.keys_had_by(log.journal, log.run, attempt.task, attempt.number)
+        if strayed := not repeats and any(map(attempt.missed, had)):
             log.note(
                 "warning",
-                f"task {account.task} made a new call to {tool.name} without replaying an effect "
+                f"task {attempt.task} made a new call to {tool.name} without replaying an effect "
                 "that it had before it was resumed; that could be a repeat, so it needed approval",
             )
         waits = tool.effect == "irreversible" or self._writes or strayed or repeats
         log.writer.write(
             effects.ASK,
-            *(log.run, key, next(self._gate.numbers), account.task, account.attempt, tool.name),
+            *(log.run, key, next(self._gate.numbers), attempt.task, attempt.number, tool.name),
             *(json.dumps(arguments, ensure_ascii=False), json.dumps(earlier)),
             *(Standing.AWAITING_APPROVAL if waits else Standing.APPROVED, "", time.time()),
         )
@@ -179,11 +180,11 @@ class Approvals:
         return row
 
 
-def _could_repeat(row: Row, account: Account, tool: Tool, arguments: Any) -> bool:
-    if row["task"] != account.task:
+def _could_repeat(row: Row, attempt: Attempt, tool: Tool, arguments: Any) -> bool:
+    if row["task"] != attempt.task:
         return _is_call(row, tool, arguments)
     # A new attempt, or changed code, has not come by that call, and may use any tool for it.
-    return row["tool"] == tool.name or account.missed(row["key"])
+    return row["tool"] == tool.name or attempt.missed(row["key"])
 
 
 def _is_call(row: Row, tool: Tool, arguments: Any) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import trio
 
-from fanout.gate import Account, Outcome
+from fanout.gate import Attempt, Outcome
 from fanout.journal import codec
 from fanout.records.errors import FanoutError, describe
 from fanout.records.plan import Check
@@ -16,7 +16,7 @@ _TIMEOUT = 600
 
 
 async def complaint_of(
-    dispatch: Dispatch, account: Account, name: str, check: Check, result: Result
+    dispatch: Dispatch, attempt: Attempt, name: str, check: Check, result: Result
 ) -> str | None:
     """Why the result fails the check, or None if it passes."""
 
@@ -36,10 +36,10 @@ async def complaint_of(
         label = "ok" if observation.ok else "check_failed"
         return Outcome(observation, label, cost=0, result=codec.dump(observation))
 
-    key = account.key("", "check", name, result.text)
+    key = attempt.key("", "check", name, result.text)
     step = LocalStep(
         key=key, parent="", role="work", kind="check", name=name, worst=0, least=0, run=run
     )
-    observed = await dispatch.gate.step(account, step)
+    observed = await dispatch.gate.step(attempt, step)
     assert isinstance(observed, Observation)
     return None if observed.ok else observed.text

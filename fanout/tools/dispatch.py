@@ -14,7 +14,7 @@ from typing import Any
 import trio
 
 from fanout import documents
-from fanout.gate import Account, Gate, Outcome, Step
+from fanout.gate import Attempt, Gate, Outcome, Step
 from fanout.host import Host, on_abort, open_portal, ungrouped
 from fanout.journal import codec
 from fanout.records.errors import Excluded, FanoutError, JournalError, Stopped, Waiting, describe
@@ -58,14 +58,14 @@ class Dispatch:
         tool = self.tools.get(call.name)
         return tool is None or tool.effect == "read"
 
-    async def call_all(self, account: Account, calls: Sequence[ToolCall]) -> list[Observation]:
+    async def call_all(self, attempt: Attempt, calls: Sequence[ToolCall]) -> list[Observation]:
         """Observations in the calls' order. Neighbouring reads run together; the rest, in turn."""
         observations: dict[int, Observation] = {}
         halts: list[FanoutError] = []
 
         async def observe(index: int, call: ToolCall) -> None:
             try:
-                observations[index] = await self.call(account, call)
+                observations[index] = await self.call(attempt, call)
             except HALTS as halt:  # raised later, so as not to cancel calls that are paid for
                 halts.append(halt)
 
@@ -81,7 +81,7 @@ class Dispatch:
                     raise halts[0]
         return [observations[index] for index in range(len(calls))]
 
-    async def call(self, account: Account, call: ToolCall, parent: str = "") -> Observation:
+    async def call(self, attempt: Attempt, call: ToolCall, parent: str = "") -> Observation:
         tool = self.tools.get(call.name)
         if tool is None:
             known = ", ".join(self.tools) or "none"
@@ -94,13 +94,13 @@ class Dispatch:
                 f"It did not run, because of its arguments: {why}. Send them whole and corrected."
             )
             return Observation.failed(tool.name, text, retryable=True)
-        key = account.key(parent, "tool", tool.name, canonical(call))
+        key = attempt.key(parent, "tool", tool.name, canonical(call))
         effect = tool.effect != "read" and tool.uses is None
-        if not effect and account.failed_before(key):  # the tool may have been relabelled since
+        if not effect and attempt.failed_before(key):  # the tool may have been relabelled since
             effect = self.approvals.may_have_acted(key)
-        acts = effect and not account.finished(key)
+        acts = effect and not attempt.finished(key)
         if acts:
-            instead = await self.approvals.clear(account, key, tool, arguments)
+            instead = await self.approvals.clear(attempt, key, tool, arguments)
             if instead is not None:
                 return _with_coverage(instead, call)
         step = LocalStep(
@@ -111,39 +111,40 @@ class Dispatch:
             name=tool.name,
             worst=tool.cost,
             least=tool.cost,
+            waits_for_others=tool.uses is not None or self.state is not None,
             effect=effect,
-            run=functools.partial(self._act if acts else self._run, account, key, tool, arguments),
+            run=functools.partial(self._act if acts else self._run, attempt, key, tool, arguments),
         )
         try:
-            observed = await self.gate.step(account, step)
+            observed = await self.gate.step(attempt, step)
         except Excluded as error:
             observed = Observation.failed(tool.name, f"It did not run: {error.note}.")
         if isinstance(observed, Observation):
             if acts and not observed.ok and observed.text.endswith(UNANSWERED):
                 self.approvals.doubt(key)
             return _with_coverage(observed, call)
-        account.halt = observed
-        raise observed if isinstance(observed, Waiting) else self.gate.stop(account, observed)
+        attempt.halt_with(observed)
+        raise observed if isinstance(observed, Waiting) else self.gate.stop(attempt, observed)
 
     async def _act(
-        self, account: Account, key: str, tool: Tool, arguments: dict[str, Any]
+        self, attempt: Attempt, key: str, tool: Tool, arguments: dict[str, Any]
     ) -> Outcome[Observation | FanoutError]:
         # At once, since its worker may call again while the cancelled tool is still cleaning up.
         async with on_abort(lambda: self.approvals.doubt(key)):
-            outcome = await self._run(account, key, tool, arguments)
+            outcome = await self._run(attempt, key, tool, arguments)
         if isinstance(outcome.value, Stopped | JournalError):  # part of it may have been done
             outcome.cost = outcome.cost or None
         return outcome
 
     async def _run(
-        self, account: Account, key: str, tool: Tool, arguments: dict[str, Any]
+        self, attempt: Attempt, key: str, tool: Tool, arguments: dict[str, Any]
     ) -> Outcome[Observation | FanoutError]:
         log = self.gate.log
         reference = digest(log.identity, self.approvals.original(key))
         context = ToolContext(
             self.context,
             run=log.name,
-            task=account.task,
+            task=attempt.task,
             idempotency_key=reference,
             _most=tool.cost,
         )
@@ -153,11 +154,11 @@ class Dispatch:
             try:
                 async with open_portal() as portal:
                     if self.state is not None:
-                        context._state = StateHandle(self.state, account, key, portal, deadline)
+                        context._state = StateHandle(self.state, attempt, key, portal, deadline)
                     if tool.uses is not None:
                         inner = replace(self, tools={each.name: each for each in tool.uses})
-                        call = functools.partial(inner.call, account, parent=key)
-                        record = functools.partial(self._record, account, tool, reference)
+                        call = functools.partial(inner.call, attempt, parent=key)
+                        record = functools.partial(self._record, attempt, tool, reference)
                         context._inside = Inside(portal, call, record, reference)
                     returned = await self._invoke(tool, arguments, context)
                     observation = Observation.of(tool.name, returned)
@@ -169,8 +170,8 @@ class Dispatch:
                 observation = Observation.failed(tool.name, str(error), retryable=error.retryable)
             except (Exception, SystemExit) as error:
                 observation = _raised(tool, error)
-        if tool.uses is not None and account.halt is not None:  # its code swallowed the halt
-            return Outcome(account.halt, "paused", cost=0)
+        if tool.uses is not None and attempt.halt is not None:  # its code swallowed the halt
+            return Outcome(attempt.halt, "paused", cost=0)
         if self.state is not None:
             await self.state.settled()
         # A paid tool that failed without saying what it spent may have spent all of it.
@@ -196,8 +197,8 @@ class Dispatch:
             return await documents.submit(self.executor, function)
         return await self.host.call(function)
 
-    async def _record(self, account: Account, tool: Tool, reference: str, walk: Any) -> None:
-        self.gate.log.note("walk", reference, {"task": account.task, "tool": tool.name, **walk})
+    async def _record(self, attempt: Attempt, tool: Tool, reference: str, walk: Any) -> None:
+        self.gate.log.note("walk", reference, {"task": attempt.task, "tool": tool.name, **walk})
         for warning in walk.get("warnings", ()):
             self.gate.log.note("warning", warning)
 

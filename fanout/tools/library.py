@@ -16,7 +16,8 @@ from pydantic import Field
 
 from fanout.documents import split
 from fanout.journal import Journal, texts
-from fanout.records.entries import Document
+from fanout.records.documents import Document
+from fanout.tools.context import ToolContext
 from fanout.tools.definitions import Tool, tool
 from fanout.tools.observations import Absent, Observation, ToolError, ToolResult
 from merge import Gap, Source
@@ -31,11 +32,11 @@ _UNSPACED = re.compile("([\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])
 
 
 class Library:
-    """The index is built in a temporary file when it is first searched."""
+    """The documents of one run. Their index is built in a temporary file when first searched."""
 
-    def __init__(self, journal: Path, documents: Sequence[Document], limit: int) -> None:
+    def __init__(self, journal: Path, limit: int) -> None:
         self._path = journal
-        self._documents = {document.name: document for document in documents}
+        self._documents: dict[str, Document] = {}
         self._limit = limit
         self._lock = threading.Lock()
         self._open = contextlib.ExitStack()
@@ -50,18 +51,28 @@ class Library:
 
     def tools(self) -> list[Tool]:
         @tool(effect="read", limit=self._limit, timeout=3600)
-        def search(query: str) -> Observation:
+        def search(query: str, ctx: ToolContext[object]) -> Observation:
             """Find the passages of the documents that best match some keywords."""
             with self._lock:
+                self._load(ctx.run)
                 return self._search(query)
 
         @tool(effect="read", limit=self._limit + 200)
-        def read(document: str, start: Annotated[int, Field(ge=0)] = 0) -> ToolResult:
+        def read(
+            ctx: ToolContext[object], document: str, start: Annotated[int, Field(ge=0)] = 0
+        ) -> ToolResult:
             """Read on in a document, by its name, from a character offset."""
             with self._lock:
+                self._load(ctx.run)
                 return self._read(document, start)
 
         return [search, read]
+
+    def _load(self, name: str) -> None:
+        if self._journal is None and not self._closed:
+            self._journal = self._open.enter_context(Journal(self._path))
+            documents = texts.documents_of(self._journal, self._journal.run(name)["id"])
+            self._documents = {document.name: document for document in documents}
 
     def _search(self, query: str) -> Observation:
         words = list(dict.fromkeys(re.findall(r"[^\W_]+", _spaced(query).lower())))
@@ -109,8 +120,7 @@ class Library:
     def _text(self, document: Document, start: int, end: int) -> str:
         if self._closed:
             raise ToolError("The run has ended.")
-        if self._journal is None:
-            self._journal = self._open.enter_context(Journal(self._path))
+        assert self._journal is not None
         return texts.get_text(self._journal, document.hash, start, end)
 
     def _indexed(self) -> sqlite3.Connection:

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from fanout.records.errors import FanoutError
 from fanout.records.fences import fence
-from fanout.records.text import clip, storable
+from fanout.records.text import clip, even_limits, storable
 from merge import Coverage, Gap, Source
 
 # How a failure begins or ends when the tool has not said what became of the call. The journal
@@ -127,8 +127,8 @@ class Observation:
         text, sizes = self.text, [len(each.text) for each in self.sources]
         if self.table and (whole := len(text) + len(self.table)) <= limit:
             text += f"\nRepeat this table, unchanged, in your answer:\n{self.table}"
-            return text, [len(text), *_even_limits(sizes, limit - whole)]
-        return text, _even_limits([len(text), *sizes], limit)
+            return text, [len(text), *even_limits(sizes, limit - whole)]
+        return text, even_limits([len(text), *sizes], limit)
 
     def _status(self) -> str:
         if self.ok:
@@ -147,12 +147,3 @@ def _has_infinity(value: Any) -> bool:
     if isinstance(value, dict | list | tuple):
         return any(map(_has_infinity, value.values() if isinstance(value, dict) else value))
     return isinstance(value, float) and math.isinf(value)
-
-
-def _even_limits(lengths: list[int], limit: int) -> list[int]:
-    """Divide a limit evenly, passing on what the shorter texts do not use."""
-    limits = [0] * len(lengths)
-    for served, index in enumerate(sorted(range(len(lengths)), key=lengths.__getitem__)):
-        limits[index] = min(lengths[index], limit // (len(lengths) - served))
-        limit -= limits[index]
-    return limits

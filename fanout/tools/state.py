@@ -18,7 +18,7 @@ from typing import Any
 import trio
 from pydantic import TypeAdapter, ValidationError
 
-from fanout.gate import Account, Lobby
+from fanout.gate import Attempt, Waiters
 from fanout.host import Portal, on_a_loop, soon
 from fanout.journal import RunLog, notes
 from fanout.records.errors import InputError, Waiting, explain
@@ -43,12 +43,12 @@ class SharedState:
     """The turn goes round the participants that have no verdict yet, in their given order."""
 
     def __init__(
-        self, initial: Any, participants: Sequence[str], log: RunLog, lobby: Lobby
+        self, initial: Any, participants: Sequence[str], log: RunLog, waiters: Waiters
     ) -> None:
         self._adapter: TypeAdapter[Any] = TypeAdapter(type(initial))
         self._participants = list(participants)
         self._log = log
-        self._lobby = lobby
+        self._waiters = waiters
         self._token = trio.lowlevel.current_trio_token()
         self._lock = threading.Lock()  # the engine takes it, so users' code never runs under it
         self._desks = {name: threading.RLock() for name in participants}
@@ -102,7 +102,7 @@ class SharedState:
     async def wait_turn(self, task: str) -> None:
         if task not in self._desks:
             raise InputError(f"task {task!r} is not a participant, so its turn never comes")
-        while not await self._lobby.wait(task, lambda: self.holder == task):
+        while not await self._waiters.wait(task, lambda: self.holder == task):
             if self._suspended:
                 raise Waiting("the turn is held up by a worker that has to be resumed")
             with self._lock:  # nothing is running, so the holder cannot start
@@ -136,7 +136,7 @@ class SharedState:
         holder = next(in_line, None)
         self._note("turn", key, holder)
         self.holder = holder
-        soon(self._token, self._lobby.poke)
+        soon(self._token, self._waiters.poke)
 
     def _note(self, kind: notes.Kind, key: str, value: Any) -> None:
         self._done.add(key)
@@ -160,14 +160,14 @@ class StateHandle:
     def __init__(
         self,
         state: SharedState,
-        account: Account,
+        attempt: Attempt,
         key: str,
         portal: Portal,
         deadline: trio.CancelScope,
     ) -> None:
         self._state = state
-        self._task = account.task
-        self._attempt = account.attempt
+        self._task = attempt.task
+        self._attempt = attempt.number
         self._call = key
         self._applied = 0
         self._portal = portal

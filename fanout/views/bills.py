@@ -9,8 +9,8 @@ from typing import get_args
 
 from budgets import Unit
 from fanout.journal import Journal, Row
-from fanout.records.entries import TRUSTED
 from fanout.records.settings import Role
+from fanout.records.tasks import TRUSTED
 from fanout.views.report import Bill
 
 

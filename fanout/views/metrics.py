@@ -16,8 +16,8 @@ from prometheus_client.utils import floatToGoString
 from budgets.amounts import NANO
 from fanout.journal import Row, file
 from fanout.journal.totals import DURATIONS, Totals, read_totals
-from fanout.records.entries import TRUSTED
 from fanout.records.errors import FanoutError
+from fanout.records.tasks import TRUSTED
 from fanout.records.text import line
 from merge import Reason
 

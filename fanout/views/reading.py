@@ -3,17 +3,29 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
 from budgets import Unit
 from fanout.journal import Journal, Row, codec, effects, notes
+from fanout.journal.tasks import Remarks
 from fanout.records.answers import Answer
-from fanout.records.entries import TRUSTED
 from fanout.records.settings import Settings
+from fanout.records.spelling import option
+from fanout.records.tasks import TRUSTED
+from fanout.records.text import counted
 from fanout.views.bills import Tally, exact
-from fanout.views.report import CitationReport, Finish, Projection, Report, TaskReport
+from fanout.views.report import (
+    CaveatReport,
+    CitationReport,
+    Dropped,
+    Finish,
+    Projection,
+    Report,
+    TaskReport,
+)
 from merge import Coverage, Gap, Reason
 
 _NO_ANSWER = Answer("", results=0)
@@ -40,7 +52,8 @@ class _Reader:
         delivered = answer_of(run)
         answer = delivered or _NO_ANSWER
         whole = answer.merged and answer.results == sum(task.trusted for task in tasks)
-        projection, caveats = self._projection()
+        remarks = list(self._remarks())
+        projection, of_projection = self._projection()
         return Report(
             run=run["name"],
             status=run["status"],
@@ -63,15 +76,35 @@ class _Reader:
             wasted_share=tally.wasted_share,
             pending=list(effects.pending(self._journal, run["id"])),
             state=self._state(),
-            warnings=[*self._notes("warning"), *self._state_warnings(tasks), *caveats],
+            warnings=[
+                *self._notes("warning"),
+                *answer.warnings,
+                *self._state_warnings(tasks),
+                *_unbacked_warning([id for id, each in remarks if each.unbacked]),
+                *_models_warning(tasks),
+                *of_projection,
+            ],
             finish=self._finish(),
             projection=projection,
+            caveats=[
+                CaveatReport(id, c.kind, c.text) for id, each in remarks for c in each.caveats
+            ],
+            dropped=[
+                *(Dropped(id, r.text, r.why) for id, each in remarks for r in each.removed),
+                *(Dropped(None, each.text, each.why) for each in answer.removed),
+            ],
         )
+
+    def _remarks(self) -> Iterator[tuple[str, Remarks]]:
+        sql = (
+            "SELECT id, remarks FROM tasks WHERE run = ? AND remarks IS NOT NULL ORDER BY position"
+        )
+        return ((id, codec.load(Remarks, remarks)) for id, remarks in self._rows(sql))
 
     def _tasks(self) -> Iterator[TaskReport]:
         unit, capped = self._run["unit"], self._run["budget"] is not None
         for row in self._rows(
-            "SELECT id, source, verdict, note, share, output, attempt, dropped, reused_from"
+            "SELECT id, source, verdict, note, share, output, attempt, dropped, reused_from, model"
             " FROM tasks WHERE run = ? ORDER BY position"
         ):
             trusted = row["verdict"] == TRUSTED
@@ -79,7 +112,7 @@ class _Reader:
                 id=row["id"],
                 source=row["source"],
                 trusted=trusted,
-                reason=None if trusted else row["verdict"],
+                reason=None if trusted or not row["verdict"] else Reason(row["verdict"]),
                 note=row["note"],
                 share=exact(unit, row["share"] or 0) if capped else None,
                 cost=exact(unit, self._tally.by_task[row["id"]]),
@@ -87,6 +120,7 @@ class _Reader:
                 attempts=row["attempt"],
                 dropped=row["dropped"],
                 reused_from=row["reused_from"],
+                model=row["model"],
             )
 
     def _coverage(self) -> Iterator[Coverage]:
@@ -132,7 +166,9 @@ class _Reader:
         if way is None or self._run["status"] not in ("partial", "failed"):
             return None
         amount = way["add_budget"]
-        return Finish(None if amount is None else Decimal(amount), way["retry_excluded"])
+        rows = self._rows("SELECT DISTINCT ran_into FROM tasks WHERE run = ?")
+        limits = tuple(sorted({way.get("ran_into"), *(row[0] for row in rows)} - {None}))
+        return Finish(None if amount is None else Decimal(amount), way["retry_excluded"], limits)
 
     def _projection(self) -> tuple[Projection | None, list[str]]:
         """The cost of all the documents with nothing reused, and what to say of that."""
@@ -143,7 +179,9 @@ class _Reader:
             "SELECT count(*), count(started), count(reused_from) FROM tasks"
             " WHERE run = ? AND part IS NOT NULL AND same_as IS NULL"
         )
-        instead = "`fanout plan` with --reuse and no --sample estimates a run that reuses"
+        instead = (
+            f"a plan with {option('reuse')} and no {option('sample')} estimates a run that reuses"
+        )
         if not ran:
             why = f"there is no projection, since all of the sample was reused; {instead}"
             return None, [why] * (0 < reused == needed)
@@ -161,6 +199,21 @@ class _Reader:
 
     def _notes(self, kind: notes.Kind) -> dict[str, Any]:
         return notes.get(self._journal, self._run["id"], kind)
+
+
+def _unbacked_warning(tasks: list[str]) -> Iterator[str]:
+    if tasks:
+        yield (
+            f"{counted(len(tasks), 'worker')} answered without searching or learning anything from "
+            f"a tool, so nothing stands behind what was said: {', '.join(tasks)}"
+        )
+
+
+def _models_warning(tasks: list[TaskReport]) -> Iterator[str]:
+    models = Counter(task.model for task in tasks if task.trusted and task.model)
+    if len(models) > 1:
+        counts = ", ".join(f"{count:,} by {model}" for model, count in models.most_common())
+        yield f"the results are by more than one model: {counts}"
 
 
 def _own_coverage(task: str, verdict: str | None, note: str | None) -> Coverage:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Generic, Literal
+
+from typing_extensions import TypeVar
 
 from fanout.records.approvals import Pending
-from merge import Coverage, Statement
+from fanout.records.errors import Limit
+from fanout.records.events import Status as Status
+from merge import Coverage, Reason, Statement
 
-Status = Literal["complete", "partial", "failed", "waiting", "running", "interrupted", "planned"]
+T = TypeVar("T", default=Any)
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,13 +21,13 @@ class TaskReport:
     """A task that is neither `trusted` nor has a `reason` is not finished.
 
     `cost` counts all of its attempts. `share` is None in a run with no cap. `dropped` counts
-    findings whose quotes were not in the source.
+    findings whose quotes were not in the source. `model` made its last attempt.
     """
 
     id: str
     source: str | None
     trusted: bool
-    reason: str | None
+    reason: Reason | None
     note: str | None
     share: Decimal | None
     cost: Decimal
@@ -31,6 +35,26 @@ class TaskReport:
     attempts: int
     dropped: int
     reused_from: str | None
+    model: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CaveatReport:
+    """What a trusted worker found `absent`, or what stays `unknown`. No quote stands behind it."""
+
+    task: str
+    kind: Literal["absent", "unknown"]
+    text: str
+    evidence: Literal["unquoted"] = "unquoted"
+
+
+@dataclass(frozen=True, slots=True)
+class Dropped:
+    """Words that a check took out of a reply, or rewrote. The merge's have no `task`."""
+
+    task: str | None
+    text: str
+    why: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,10 +91,14 @@ class Bill:
 
 @dataclass(frozen=True, slots=True)
 class Finish:
-    """The arguments of the resume that would finish a run. The amount is enough at the worst."""
+    """The arguments of the resume that would finish a run. The amount is enough at the worst.
+
+    `limits` are the model's settings that were run into, and must be corrected too.
+    """
 
     add_budget: Decimal | None
     retry_excluded: bool
+    limits: tuple[Limit, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +111,7 @@ class Projection:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
-class Report:
+class Report(Generic[T]):
     """`unmerged` means that some trusted results were not merged into the answer; `error` says why.
 
     `value` is the answer as the run's `output_type`. `claims` are the answer's cited statements,
@@ -95,7 +123,7 @@ class Report:
     goal: str
     model: str
     answer: str | None
-    value: Any
+    value: T | None
     unmerged: bool
     error: str | None
     tasks: list[TaskReport]
@@ -114,6 +142,8 @@ class Report:
     warnings: list[str]
     finish: Finish | None
     projection: Projection | None
+    caveats: list[CaveatReport] = field(default_factory=list)
+    dropped: list[Dropped] = field(default_factory=list)
 
     def __repr__(self) -> str:
         """Short, since a notebook prints it and there may be 100,000 tasks."""
@@ -130,6 +160,8 @@ class Report:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Reason):
+        return value.value
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, Decimal):
@@ -139,7 +171,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
     from pydantic_core import to_jsonable_python
 
     return to_jsonable_python(value)

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import Any, TextIO
 
 from fanout.journal import Journal, Row, codec, notes
-from fanout.records.entries import TRUSTED, Document
+from fanout.records.documents import Document
 from fanout.records.errors import InputError
 from fanout.records.settings import Settings
+from fanout.records.tasks import TRUSTED
 from fanout.views.bills import Tally, exact
 from fanout.views.sheets import write_sheet
 from merge import Gap, Result

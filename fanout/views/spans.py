@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from fanout.records.errors import InputError
-from fanout.records.events import Event
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span, TracerProvider
@@ -59,7 +58,7 @@ class Spans:
         self._content = content
         self._traces: dict[str, _Trace] = {}
 
-    def __call__(self, event: Event) -> None:
+    def __call__(self, event: dict[str, Any]) -> None:
         if event["event"] == "run_started":
             self._traces[event["run"]] = _Trace(self._start_run(event))
         if (trace := self._traces.get(event["run"])) is None:
@@ -77,7 +76,7 @@ class Spans:
             case "run_finished" | "run_aborted":
                 self._end_run(event, self._traces.pop(event["run"]))
 
-    def _start_run(self, event: Event) -> Span:
+    def _start_run(self, event: dict[str, Any]) -> Span:
         attributes = {
             "gen_ai.workflow.name": event["pipeline"],
             "fanout.unit": event["unit"],
@@ -85,7 +84,7 @@ class Spans:
         }
         return self._start("invoke_workflow", event["pipeline"], event, None, attributes)
 
-    def _end_run(self, event: Event, trace: _Trace) -> None:
+    def _end_run(self, event: dict[str, Any], trace: _Trace) -> None:
         for span in (*trace.calls.values(), *trace.workers.values()):
             self._end(span, event, {}, "interrupted")
         status = event.get("status", "interrupted")
@@ -93,7 +92,7 @@ class Spans:
         attributes = {"fanout.status": status, "fanout.cost": event.get("spent")}
         self._end(trace.run, event, attributes, error)
 
-    def _start_worker(self, event: Event, run: Span) -> Span:
+    def _start_worker(self, event: dict[str, Any], run: Span) -> Span:
         attributes = {
             "gen_ai.agent.name": "worker",
             "fanout.task": event["task"],
@@ -101,12 +100,12 @@ class Spans:
         }
         return self._start("invoke_agent", "worker", event, run, attributes)
 
-    def _end_worker(self, event: Event, span: Span) -> None:
+    def _end_worker(self, event: dict[str, Any], span: Span) -> None:
         reason = event.get("reason")
         verdict = "waiting" if event["event"] == "task_waiting" else reason or "trusted"
         self._end(span, event, {"fanout.verdict": verdict}, reason, event.get("note"))
 
-    def _start_call(self, event: Event, parent: Span) -> Span:
+    def _start_call(self, event: dict[str, Any], parent: Span) -> Span:
         name = event["name"]
         attributes = {"fanout.call": event["call"], "fanout.role": event["role"]}
         if event["kind"] != "model":
@@ -121,7 +120,7 @@ class Spans:
             attributes["gen_ai.input.messages"] = _json(list(map(_message, event["messages"])))
         return self._start("chat", name, event, parent, attributes)
 
-    def _end_call(self, event: Event, span: Span) -> None:
+    def _end_call(self, event: dict[str, Any], span: Span) -> None:
         outcome, usage = event["outcome"], event["usage"] or {}
         attributes = {name: usage.get(kind) for kind, name in _USAGE.items()}
         attributes[_CACHE_CREATION] = usage.get("cache_write")
@@ -141,7 +140,7 @@ class Spans:
         self,
         operation: str,
         name: str,
-        event: Event,
+        event: dict[str, Any],
         parent: Span | None,
         attributes: Mapping[str, Any],
     ) -> Span:
@@ -158,7 +157,7 @@ class Spans:
     def _end(
         self,
         span: Span,
-        event: Event,
+        event: dict[str, Any],
         attributes: Mapping[str, Any],
         error: str | None,
         detail: str | None = None,
@@ -183,5 +182,5 @@ def _given(attributes: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in attributes.items() if value is not None}
 
 
-def _nanoseconds(event: Event) -> int:
+def _nanoseconds(event: dict[str, Any]) -> int:
     return round(float(event["time"]) * 1e9)

@@ -1,23 +1,22 @@
-"""Workers: the loop, recovery from cut replies, and the prompts."""
+"""Workers: what they are told, their loop, and the reading of what they say."""
 
-from fanout.workers.briefing import Assignment, Briefing
-from fanout.workers.context import Context, consult
-from fanout.workers.crew import Crew, WorkerFunction, as_result
+from fanout.workers.briefing import Brief, Briefing
+from fanout.workers.caller import Caller
+from fanout.workers.context import Context
 from fanout.workers.policies import Policy, scripted
 from fanout.workers.prompts import Prompts, fill
-from fanout.workers.recovery import Caller
+from fanout.workers.worker import Worker, WorkerFunction, as_result
 
 __all__ = [
-    "Assignment",
+    "Brief",
     "Briefing",
     "Caller",
     "Context",
-    "Crew",
     "Policy",
     "Prompts",
+    "Worker",
     "WorkerFunction",
     "as_result",
-    "consult",
     "fill",
     "scripted",
 ]

@@ -11,82 +11,113 @@ from fanout.records.fences import fence
 from fanout.records.messages import Message, ToolSpec
 from fanout.records.plan import Task
 from fanout.records.settings import Settings
-from fanout.records.text import clip
-from fanout.workers.checklist import tick
-from fanout.workers.history import overhead
-from fanout.workers.prompts import Prompts, fill
-from fanout.workers.values import Fields, schema_of
-from merge import Piece, Source, Trusted
+from fanout.records.text import clip, even_limits
+from fanout.tools import Tool, tool
+from fanout.workers.caller import overhead
+from fanout.workers.fields import Fields
+from fanout.workers.prompts import fill, joined, prompts_of
+from fanout.workers.values import schema_of
+from merge import Gap, Piece, Source, Trusted
+from merge.phrases import gist
 
 _USUAL_CAP = 1024
-_INPUT_BYTES = 6000
 # Models read very long prompts worse, and providers charge more for them.
 _LARGEST_PART = 50_000
 
 
+@tool(effect="read")
+def tick(item: str | int, note: str = "") -> None:
+    """Tick off one item of your checklist, by its id, with a note of what you did or found."""
+
+
 @dataclass(frozen=True, slots=True)
-class Assignment:
-    """All that one worker is given. Its findings are numbered under `prefix`."""
+class Brief:
+    """All that one worker is given. Its findings are numbered under `prefix`.
+
+    `part` says in words which part of its document it holds, unless it holds all of it.
+    """
 
     task: Task
     prefix: str = "f1"
     document: Source | None = None
+    part: str = ""
     inputs: Sequence[Trusted] = ()
     earlier_effects: Sequence[str] = ()
 
 
 class Briefing:
-    """What all of a run's workers have in common. It comes first, so that providers cache it."""
+    """What a stage's workers have in common. It comes first, so that providers cache it."""
 
-    def __init__(self, settings: Settings, terms: Terms, tools: Sequence[ToolSpec]) -> None:
+    def __init__(self, settings: Settings, terms: Terms, tools: Sequence[Tool]) -> None:
         self.settings = settings
         self.terms = terms
-        self.prompts = Prompts(**settings.prompts)
+        self.tools = tools
+        self.prompts = prompts = prompts_of(settings)
         self.fields = None if settings.fields is None else Fields(settings.fields)
         self.cap = terms.cap(_USUAL_CAP)
-        self._tools = tuple(tools)
+        shown = "\n".join([prompts.findings, prompts.sources, prompts.caveats]).splitlines()
+        self.examples = frozenset(filter(None, map(gist, shown)))
+        self._specs = tuple(each.spec for each in tools)
         self._goal = fence("goal", settings.goal)
-        sample = self.opening(Assignment(Task("_", "_"), document=Source("_", "")))
-        prompt = sum(tokens.estimate(message.text) for message in sample) + overhead(tools) // 3
+        sample = self.opening(Brief(Task("_", "_"), document=Source("_", ""), part="a part"))
+        prompt = sum(tokens.estimate(each.text) for each in sample) + overhead(self._specs) // 3
         self.room = terms.room(prompt, self.cap)
 
     @property
     def part_room(self) -> int:
         """The most tokens of a document that one task reads. Tools need space for what they say."""
-        return min(self.room // 2 if self._tools else self.room, _LARGEST_PART)
+        return min(self.room // 2 if self.tools else self.room, _LARGEST_PART)
 
-    def tools(self, task: Task) -> tuple[ToolSpec, ...]:
-        return (*self._tools, tick.spec) if task.checklist else self._tools
+    def specs(self, task: Task) -> tuple[ToolSpec, ...]:
+        return (*self._specs, tick.spec) if task.checklist else self._specs
 
-    def input_limit(self, task: Task) -> int:
-        """The most bytes of each dependency's output that a task is shown."""
-        return max(min(_INPUT_BYTES, 2 * self.room // max(len(task.depends_on), 1)), 100)
-
-    def opening(self, assignment: Assignment) -> list[Message]:
-        task, document = assignment.task, assignment.document
+    def opening(self, brief: Brief) -> list[Message]:
+        task, document, prompts = brief.task, brief.document, self.prompts
         parts = [self._goal]
         if document is not None:
+            parts += [fill(prompts.part, part=brief.part)] if brief.part and prompts.part else []
             parts.append(fence("document", document.text, document.address))
         elif task.done or task.what != self.settings.goal:
             means = f"\nDone when: {task.done}" if task.done else ""
             parts.append(fence("task", task.what + means))
-        for trusted in assignment.inputs:
-            text = Piece.of(trusted).text
-            fits = len(text.encode()[: self.input_limit(task)].decode(errors="ignore"))
-            parts.append(fence("result", clip(text, fits), trusted.task))
-        if assignment.earlier_effects:
-            effects = fence("observation", "\n".join(assignment.earlier_effects))
-            parts.append(f"{self.prompts.earlier_effects}\n{effects}")
+        parts += [fence("result", each.text, each.name) for each in self.inputs(brief)[0]]
+        if brief.earlier_effects:
+            effects = fence("observation", "\n".join(brief.earlier_effects))
+            parts.append(f"{prompts.earlier_effects}\n{effects}")
         system = self._instructions(task, reads=document is not None)
-        return [Message("system", system), Message("user", "\n\n".join(parts))]
+        return [Message("system", system), Message("user", joined(*parts))]
+
+    def inputs(self, brief: Brief) -> tuple[list[Piece], list[Gap]]:
+        """The results that a task depends on, as it is shown them, and what had to be cut."""
+        if not brief.inputs:
+            return [], []
+        pieces = [Piece.of(trusted) for trusted in brief.inputs]
+        room = self.room * 2 // 3 if self.tools else self.room
+        return fitted(pieces, room, f"task {brief.task.id}")
 
     def _instructions(self, task: Task, *, reads: bool) -> str:
         prompts = self.prompts
         parts = [prompts.document if reads else prompts.task, prompts.data]
         if task.output_type is not None:
             parts.append(fill(prompts.typed, schema=schema_of(task.output_type)))
-        elif self.settings.quotes and (reads or self._tools):
+        elif self.settings.quotes and (reads or self.tools):
             parts.append(prompts.findings if reads else prompts.sources)
+            parts += filter(None, [prompts.quoting, prompts.caveats])
         if reads and self.fields is not None:
             parts.append(fill(prompts.fields, schema=self.fields.schema))
-        return "\n\n".join(parts)
+        return joined(*parts)
+
+
+def fitted(pieces: Sequence[Piece], room: int, reader: str) -> tuple[list[Piece], list[Gap]]:
+    """Pieces that take at most `room` tokens together. The longest are cut, each as a named gap."""
+    sizes = [tokens.estimate(each.text) for each in pieces]
+    shown, gaps = [], []
+    for piece, size, limit in zip(pieces, sizes, even_limits(sizes, room), strict=True):
+        keep = len(piece.text) if limit >= size else len(piece.text) * limit // size
+        shown.append(Piece(piece.name, clip(piece.text, keep)))
+        if keep < len(piece.text):
+            cut = f"{len(piece.text) - keep:,} of its {len(piece.text):,} characters"
+            gaps.append(
+                Gap(f"the end of {piece.name}'s result, for {reader}", f"{cut} did not fit")
+            )
+    return shown, gaps

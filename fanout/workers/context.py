@@ -5,33 +5,35 @@ from __future__ import annotations
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, overload
+from typing import Any, Generic, overload
+
+from typing_extensions import TypeVar
 
 from fanout.host import Portal
-from fanout.records.errors import Excluded, InputError
-from fanout.records.messages import Message, ToolCall
+from fanout.records.errors import InputError
+from fanout.records.messages import ToolCall
 from fanout.records.text import storable
 from fanout.tools import Observation, Tool, plain
-from fanout.workers.history import History
-from fanout.workers.loop import Worker
+from fanout.workers.caller import Caller
 from fanout.workers.prompts import fill
-from fanout.workers.recovery import Caller
 from fanout.workers.values import read_typed, schema_of
-from merge import Gap, Reason, Result, Source
+from merge import Gap, Result, Source
 
 T = TypeVar("T")
+C = TypeVar("C", default=Any)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Context:
+@dataclass(frozen=True, kw_only=True)
+class Context(Generic[C]):
     """Every call through it is held against the share, journalled, and replayed on resume.
 
     A worker has its `document`, if any, and the trusted results that it depends on as `inputs`.
-    A merge has `left_out`. `context` is the object given to the run as `context=`.
+    A merge has `left_out`. `context` is the object given to the run as `context=`: annotate
+    the parameter as `Context[YourType]`, and a type checker knows it.
     """
 
     goal: str
-    context: Any = None
+    context: C
     document: Source | None = None
     inputs: Mapping[str, Result] = field(default_factory=dict)
     earlier_effects: Sequence[str] = ()
@@ -39,7 +41,7 @@ class Context:
     _portal: Portal = field(repr=False)
     _caller: Caller = field(repr=False)
     _cap: int = field(repr=False)
-    _worker: Worker | None = field(default=None, repr=False)
+    _call: Callable[[ToolCall], Awaitable[Observation]] | None = field(default=None, repr=False)
     _work: Callable[[], Awaitable[Result]] | None = field(default=None, repr=False)
 
     @overload
@@ -70,9 +72,15 @@ class Context:
         Raises `Excluded` if there is no whole reply or the share cannot pay for one. Let that pass,
         and the task is named with its reason.
         """
+        for name, text in (("prompt", prompt), ("system", system)):
+            if not isinstance(text, str):
+                raise InputError(
+                    f"ask takes its {name} as text, not as a {type(text).__name__}; "
+                    "give one string, and the instructions as system="
+                )
         cap = self._cap if max_output_tokens is None else max_output_tokens
-        if cap < 1:
-            raise InputError(f"max_output_tokens must be above zero, not {cap}")
+        if not isinstance(cap, int) or cap < 1:
+            raise InputError(f"max_output_tokens must be a whole number above zero, not {cap!r}")
         if output_type is not None:
             typed = fill(self._caller.prompts.typed, schema=schema_of(output_type))
             system = f"{system}\n\n{typed}".strip()
@@ -81,49 +89,18 @@ class Context:
             return text if output_type is None else read_typed(text, output_type)
 
         return await self._portal.call(
-            lambda: consult(self._caller, storable(system), storable(prompt), cap, read)
+            lambda: self._caller.ask(storable(system), storable(prompt), cap, read)
         )
 
     async def call(self, tool: Tool | str, /, **arguments: Any) -> Observation:
         """Call one of the run's tools as a model would, approvals included. It fails by `ok`."""
-        worker = self._worker
-        if worker is None:
+        if (dispatch := self._call) is None:
             raise InputError("a merge cannot call tools; call them from a worker")
         call = ToolCall(tool if isinstance(tool, str) else tool.name, json.dumps(plain(arguments)))
-
-        async def dispatch() -> Observation:
-            observation = await worker.dispatch.call(self._caller.account, call)
-            worker.trail.add(call, observation)
-            return observation
-
-        return await self._portal.call(dispatch)
+        return await self._portal.call(lambda: dispatch(call))
 
     async def work(self) -> Result:
         """Do the task as the built-in worker would, with tools and checked quotes."""
         if self._work is None:
             raise InputError("a merge has no task to work on; use ask")
         return await self._portal.call(self._work)
-
-
-async def consult(
-    caller: Caller,
-    system: str,
-    prompt: str,
-    cap: int,
-    read: Callable[[str], T],
-    total: int | None = None,
-) -> T:
-    """One question and its answer. If `read` raises ValueError, the model may mend it once."""
-    instructions = [Message("system", system)] if system else []
-    history = History([*instructions, Message("user", prompt)])
-    for last in (False, True):
-        reply = await caller.complete(history, cap, total=total)
-        if not reply.text.strip():
-            raise Excluded(Reason.EMPTY, "the model said nothing")
-        try:
-            return read(reply.text)
-        except ValueError as error:
-            if last:
-                raise Excluded(Reason.CHECK_FAILED, str(error), reply.text) from None
-            history.messages += [reply, Message("user", fill(caller.prompts.rejected, why=error))]
-    raise AssertionError("unreachable")

@@ -1,82 +1,51 @@
-"""The worker's loop: each step either answers or calls tools."""
+"""The built-in worker's loop: each step either answers or calls tools."""
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
-from fanout.documents import split
-from fanout.records import tokens
 from fanout.records.errors import ContextFull, Excluded
 from fanout.records.messages import Message, ToolCall
-from fanout.records.plan import Check, Plan
+from fanout.records.plan import Check, Plan, Task
 from fanout.records.text import counted
-from fanout.tools import Dispatch, Observation, complaint_of
-from fanout.workers.briefing import Assignment, Briefing
-from fanout.workers.checklist import Checklist, tick
-from fanout.workers.history import History
+from fanout.tools import Dispatch, Observation, call_name, canonical, complaint_of
+from fanout.workers.briefing import Brief, Briefing, tick
+from fanout.workers.caller import Caller, History
 from fanout.workers.policies import Policy, as_message
-from fanout.workers.prompts import fill
-from fanout.workers.recovery import Caller
-from fanout.workers.repeats import Repeats
-from fanout.workers.review import Complaint, combine, read_answer, rejection
-from fanout.workers.trail import Trail
-from merge import Reason, Result, Source
+from fanout.workers.prompts import Prompts, fill
+from fanout.workers.review import Complaint, Evidence, read_answer, rejection
+from merge import Reason, Result
 
 _SHORTENED = 400  # characters that are left of each observation when the context is full
-_HALVINGS = 5
 
 
-@dataclass(frozen=True, slots=True)
-class Worker:
-    """One attempt at one task. `check` is the run's, which every task must pass beside its own."""
+class Conversation:
+    """One fresh history, from its opening to a result that has passed `failed_check`."""
 
-    briefing: Briefing
-    caller: Caller
-    dispatch: Dispatch
-    trail: Trail
-    policy: Policy | None = None
-    check: Check | None = None
-
-    async def run(self, assignment: Assignment, halvings: int = _HALVINGS) -> Result:
-        """Do the task, in halves if its document turns out not to fit. Raises `Excluded`."""
-        conversation = _Conversation(self, assignment)
-        try:
-            return await conversation.run()
-        except ContextFull as full:
-            halves = _halves(assignment.document)
-            if not halvings or len(halves) < 2 or conversation.used_tools:
-                raise
-            # A refusal costs nothing, so it can be met again. A cut reply was paid for.
-            halvings = 0 if full.reason is Reason.TRUNCATED else halvings - 1
-        results = [await self.run(replace(assignment, document=h), halvings) for h in halves]
-        return combine(results, assignment.prefix)
-
-    async def complaint_of(self, name: str, check: Check, result: Result) -> str | None:
-        return await complaint_of(self.dispatch, self.caller.account, name, check, result)
-
-    async def failed_check(self, assignment: Assignment, result: Result) -> str | None:
-        """Items that nobody ticked, as under a user's own worker, must pass their checks now."""
-        for item in assignment.task.checklist:
-            unproven = None if item.id in self.trail.ticked else item.check
-            if unproven and (why := await self.complaint_of(item.id, unproven, result)):
-                return f"checklist item {item.id} is open: {why}"
-        for name, check in (("task", assignment.task.check), ("run", self.check)):
-            if check is not None and (why := await self.complaint_of(name, check, result)):
-                return why
-        return None
-
-
-class _Conversation:
-    def __init__(self, worker: Worker, assignment: Assignment) -> None:
-        briefing, items = worker.briefing, assignment.task.checklist
-        self._worker = worker
-        self._assignment = assignment
+    def __init__(
+        self,
+        briefing: Briefing,
+        brief: Brief,
+        caller: Caller,
+        dispatch: Dispatch,
+        evidence: Evidence,
+        policy: Policy | None,
+        failed_check: Callable[[Task, Result], Awaitable[str | None]],
+    ) -> None:
+        self._briefing = briefing
+        self._brief = brief
+        self._caller = caller
+        self._dispatch = dispatch
+        self._evidence = evidence
+        self._policy = policy
+        self._failed_check = failed_check
         self._prompts = briefing.prompts
-        self._history = History(briefing.opening(assignment), briefing.tools(assignment.task))
-        self._checklist = Checklist(items, worker.complaint_of) if isinstance(items, Plan) else None
-        self._repeats = Repeats()
+        self._history = History(briefing.opening(brief), briefing.specs(brief.task))
+        items = brief.task.checklist
+        self._checklist = _Checklist(items, self._complaint_of) if isinstance(items, Plan) else None
+        self._repeats = _Repeats()
         self._shown: dict[int, tuple[ToolCall, Observation]] = {}
 
     @property
@@ -84,7 +53,7 @@ class _Conversation:
         return bool(self._shown)
 
     async def run(self) -> Result:
-        most = steps_left = self._worker.briefing.settings.max_steps
+        most = steps_left = self._briefing.settings.max_steps
         complaints: list[Complaint] = []
         said = None
         for step in itertools.count():
@@ -106,7 +75,7 @@ class _Conversation:
                 if not steps_left:
                     break
                 continue
-            outcome = await self._review(message.text)
+            outcome = await self._review(message.text, complaints)
             if isinstance(outcome, Result):
                 return outcome
             if not steps_left or outcome.is_final(complaints):
@@ -116,21 +85,21 @@ class _Conversation:
         raise Excluded(Reason.STEP_CAP, f"it was not done after {counted(most, 'step')}", said)
 
     async def _next_turn(self, step: int, *, last: bool) -> Message:
-        worker, history = self._worker, self._history
+        history, cap = self._history, self._briefing.cap
         reminders = [self._checklist.restate(self._prompts)] if self._checklist else []
         if last and history.tools:
             reminders.append(self._prompts.last_step)
         tail = "\n\n".join(reminders)
-        if worker.policy is not None:
+        if self._policy is not None:
             extra = [Message("user", tail)] if tail else []
             messages = (*history.messages, *extra)
-            return as_message(await worker.dispatch.host.call(worker.policy, messages), step)
+            return as_message(await self._dispatch.host.call(self._policy, messages), step)
         try:
-            return await worker.caller.complete(history, worker.briefing.cap, tail=tail)
+            return await self._caller.complete(history, cap, tail=tail)
         except ContextFull:
             if not self._shorten():
                 raise
-        return await worker.caller.complete(history, worker.briefing.cap, tail=tail)
+        return await self._caller.complete(history, cap, tail=tail)
 
     def _shorten(self) -> bool:
         """Cut down what tools said, the newest least. False if that would change nothing."""
@@ -140,13 +109,13 @@ class _Conversation:
             newest = index == max(self._shown)
             limit = len(before.text) // 2 if newest else _SHORTENED
             if len(observation.render(limit)) < len(before.text):
-                text = self._worker.trail.show(call, observation, limit)
+                text = self._evidence.show(call, observation, limit)
                 self._history.replace(index, replace(before, text=text))
                 changed = True
         return changed
 
     async def _act(self, calls: Sequence[ToolCall], step: int) -> list[Observation]:
-        worker, dispatch = self._worker, self._worker.dispatch
+        dispatch = self._dispatch
         if self._checklist:  # never dispatched, but listed to a model that mistakes a name
             dispatch = replace(dispatch, tools={**dispatch.tools, tick.name: tick})
         new = {
@@ -155,48 +124,114 @@ class _Conversation:
             if not self._is_tick(call)
             and self._repeats.admit(call, step, only_reads=dispatch.only_reads(call))
         }
-        seen = await dispatch.call_all(worker.caller.account, list(new.values()))
+        seen = await dispatch.call_all(self._caller.attempt, list(new.values()))
         observed = dict(zip(new, seen, strict=True))
         for index, call in enumerate(calls):
             if index in new:
                 self._repeats.observed(call, observed[index])
-                worker.trail.add(call, observed[index])
+                self._evidence.add(call, observed[index])
             elif self._checklist and self._is_tick(call):
                 observed[index] = await self._checklist.tick(call)
             else:
                 observed[index] = Observation.failed(call.name, self._prompts.repeated)
             limit = dispatch.tools.get(call.name, tick).limit
-            text = worker.trail.show(call, observed[index], limit)
+            text = self._evidence.show(call, observed[index], limit)
             self._shown[len(self._history.messages)] = call, observed[index]
             self._history.messages.append(Message("tool", text, call_id=call.id))
         return list(observed.values())
 
-    async def _review(self, text: str) -> Result | Complaint:
-        worker = self._worker
+    async def _review(self, text: str, earlier: Sequence[Complaint]) -> Result | Complaint:
         if self._checklist and (items := ", ".join(self._checklist.open)):
             told = fill(self._prompts.open_items, items=items)
             return Complaint(Reason.CHECK_FAILED, f"its checklist has open items: {items}", told)
-        worker.trail.ticked.update(item.id for item in self._assignment.task.checklist)
-        outcome = read_answer(worker.briefing, self._assignment, worker.trail, text)
+        self._evidence.ticked.update(item.id for item in self._brief.task.checklist)
+        outcome = read_answer(self._briefing, self._brief, self._evidence, text, earlier)
         if isinstance(outcome, Complaint):
             return outcome
-        why = await worker.failed_check(self._assignment, outcome)
-        return rejection(worker.briefing, why) if why else outcome
+        why = await self._failed_check(self._brief.task, outcome)
+        return rejection(self._briefing, why) if why else outcome
+
+    async def _complaint_of(self, name: str, check: Check, result: Result) -> str | None:
+        return await complaint_of(self._dispatch, self._caller.attempt, name, check, result)
 
     def _is_tick(self, call: ToolCall) -> bool:
         return self._checklist is not None and call.name == tick.name
 
 
-def _halves(document: Source | None) -> list[Source]:
-    if document is None:
-        return []
-    text = document.text
-    return [
-        replace(
-            document,
-            text=text[start:end],
-            offset=document.offset + start,
-            line=document.line + text.count("\n", 0, start),
-        )
-        for start, end in split(text, max(tokens.estimate(text) * 6 // 10, 32))
-    ]
+class _Checklist:
+    """The model ticks items off, and code decides whether a tick stands."""
+
+    def __init__(
+        self, items: Plan, complaint_of: Callable[[str, Check, Result], Awaitable[str | None]]
+    ) -> None:
+        self._items = items
+        self._complaint_of = complaint_of
+        self._done: set[str] = set()
+
+    @property
+    def open(self) -> list[str]:
+        return [item.id for item in self._items.remaining(self._done)]
+
+    def restate(self, prompts: Prompts) -> str:
+        ready = self._items.ready(self._done)
+        upcoming = f"Next: {ready[0].id}: {ready[0].what}" if ready else "All are done."
+        return fill(prompts.checklist, items=self._items.render(self._done), next=upcoming)
+
+    async def tick(self, call: ToolCall) -> Observation:
+        try:
+            arguments = tick.bind(call.arguments)
+        except ValueError as error:
+            return _refusal(f"Its arguments are wrong: {error}")
+        name = str(arguments["item"])
+        if name not in self.open:
+            still_open = ", ".join(self.open) or "none"
+            return _refusal(f"That is not an open item. These are: {still_open}")
+        item = self._items[name]
+        if before := [other for other in item.depends_on if other not in self._done]:
+            return _refusal(f"{name} comes after {', '.join(before)}")
+        if item.check is not None:
+            complaint = await self._complaint_of(name, item.check, Result(arguments["note"]))
+            if complaint is not None:
+                return _refusal(f"{name} stays open: {complaint}")
+        self._done.add(name)
+        return Observation.of(tick.name, f"{name} is ticked.")
+
+
+def _refusal(why: str) -> Observation:
+    return Observation.failed(tick.name, why, retryable=True)
+
+
+@dataclass(slots=True)
+class _Seen:
+    runs: int = 0
+    allowed: int = 1
+    told_at: int | None = None
+
+
+class _Repeats:
+    """A call repeats when nothing has changed since it was last made.
+
+    So a read after a write is new, and a failure that can pass may be tried once more.
+    """
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, str], _Seen] = {}
+
+    def admit(self, call: ToolCall, step: int, *, only_reads: bool) -> bool:
+        """False if the worker should be told instead. Raises if it was told at an earlier step."""
+        name = (call.name, canonical(call))
+        seen = self._seen.setdefault(name, _Seen())
+        if seen.runs < seen.allowed:
+            seen.runs += 1
+            if not only_reads:
+                self._seen = {name: seen}
+            return True
+        if seen.told_at is not None and seen.told_at < step:
+            raise Excluded(Reason.REPEATING, f"it kept calling {call_name(call)}")
+        seen.told_at = step
+        return False
+
+    def observed(self, call: ToolCall, observation: Observation) -> None:
+        seen = self._seen.get((call.name, canonical(call)))
+        if seen is not None and observation.retryable:
+            seen.allowed = 2

@@ -2,8 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
 from string import Template
+
+from fanout.records.settings import Settings
+from fanout.records.text import digest
+
+# The defaults that journals of format 1 were written with, each as the start of a digest.
+_FORMAT_1 = (
+    "7be364 16bff3 e9d3fd c24abd 97b969 8e3d9f d18eec f3165c c6b7a2 5fe47d b399ed 6d5693 "
+    "e548b7 7c6973 69c2b7 e5a319 b189bd 47bc83 0f9888 710048 f91475 352f2d 0728b7 1ce445"
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -17,6 +27,10 @@ class Prompts:
         "You read one document for a larger job. Report only what it says that bears on the goal. "
         "If nothing does, reply NOTHING RELEVANT."
     )
+    part: str = (
+        "This is $part of the document, and other workers read the rest. What it lacks may be "
+        "there, so do not report it as absent or unknown."
+    )
     task: str = (
         "You do one task of a larger job. Do that task only, and reply with its result, complete "
         "and brief. Say what you could not establish."
@@ -29,6 +43,16 @@ class Prompts:
         "If a tool has shown you documents, end with findings, or NOTHING RELEVANT. Under each "
         "finding, copy a sentence of a document, word for word, that shows it:\n"
         "- The finding, in your own words.\n  > the exact words of the document"
+    )
+    quoting: str = (
+        "A quote is a whole sentence or line, unchanged, with its negations, numbers, units and "
+        "any ~~ or [hidden: marks. "
+        "A finding without one is dropped."
+    )
+    caveats: str = (
+        "Two kinds of line need no quote. Use them only where it matters to the goal:\n"
+        "ABSENT: what you looked for and is not there\n"
+        "UNKNOWN: what you could not establish, and why"
     )
     typed: str = "Your final reply is only JSON that fits this schema:\n$schema"
     fields: str = (
@@ -54,11 +78,14 @@ class Prompts:
     # The coordinator's.
     merge: str = (
         "Answer the goal from these results alone. Say where they disagree. Do not count sources. "
-        "If work was left out, do not claim that something holds for all or for none."
+        "If work was left out, do not claim that something holds for all or for none. "
+        "ABSENT and UNKNOWN lines have no quote: pass on those that bear on the goal, as what was "
+        "not found. What one file or part lacks may be in another."
     )
     inner_merge: str = (
         "Condense these results into one list of at most $words words, for a later merge. Keep "
-        "what bears most on the goal, and where it came from. Add nothing."
+        "what bears most on the goal, and where it came from, with the ABSENT and UNKNOWN lines "
+        "that matter. Add nothing."
     )
     citations: str = (
         "Findings carry ids in square brackets. After each statement, repeat the ids that it rests "
@@ -71,6 +98,11 @@ class Prompts:
         'Reply with only JSON: {"tasks": [{"id": "t1", "what": "...", "done": "what counts as '
         'done", "depends_on": []}]}'
     )
+    library: str = "The documents that workers can search are listed after the goal."
+    more_rounds: str = (
+        "You can plan $rounds after this one, from its results. Plan now only what needs none."
+    )
+    last_round: str = "No round of planning follows, so these tasks must finish the job."
     next_round: str = (
         "Plan only the next round, from the results so far. Use new ids. "
         'If the results are enough to answer the goal, reply {"tasks": []}'
@@ -80,6 +112,30 @@ class Prompts:
         "missing. If nothing matters, reply NO CHANGES."
     )
     revise: str = "Rewrite the draft so that it meets the critique. Reply with only the new answer."
+
+
+def prompts_of(settings: Settings) -> Prompts:
+    """Those that a run began with. One that came with a later release is not said."""
+    return Prompts(**{each.name: settings.prompts.get(each.name, "") for each in fields(Prompts)})
+
+
+def replaced(prompts: Prompts) -> tuple[str, ...]:
+    usual = asdict(Prompts())
+    return tuple(name for name, text in asdict(prompts).items() if text != usual[name])
+
+
+def own_prompts(settings: Settings) -> Mapping[str, str]:
+    """The prompts that the user replaced, which are part of the job."""
+    names = settings.own_prompts
+    if names is None:
+        stored = settings.prompts.items()
+        names = tuple(name for name, text in stored if digest(name, text)[:6] not in _FORMAT_1)
+    return {name: settings.prompts[name] for name in names}
+
+
+def joined(*parts: str | None) -> str:
+    """Paragraphs, but for those that are None."""
+    return "\n\n".join(part for part in parts if part is not None)
 
 
 def fill(prompt: str, **values: object) -> str:

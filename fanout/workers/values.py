@@ -1,41 +1,20 @@
-"""Typed values in a model's reply: output types, and the columns of `--fields`."""
+"""Typed values: read from a model's reply, stored as data, and given their type back."""
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import json
-import re
-from typing import Any
+import typing
+from collections.abc import Mapping
+from types import UnionType
+from typing import Annotated, Any
 
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter, ValidationError
 
 from fanout.records.errors import InputError, explain
-from merge import says_nothing
-
-_FIELDS = re.compile(r"^[ \t*#_`-]*(?:FIELDS|Fields)[ \t*_`:]*(?=$|[{`])", re.MULTILINE)
-_OBJECT = re.compile(r"^[ \t]*(?:`{1,3}(?:json)?\s*)?(?=\{)", re.MULTILINE | re.IGNORECASE)
-_CODE_BLOCK = re.compile(r"```(?:json)?[ \t]*\n(.*?)\n[ \t]*```", re.DOTALL | re.IGNORECASE)
-
-
-def json_in(reply: str) -> str:
-    """The JSON of a reply, without the code fence or the sentence that models put around it.
-
-    Only the outermost value is tried: a whole one inside a broken one is not the answer.
-    """
-    candidates = [reply.strip(), *(block.strip() for block in _CODE_BLOCK.findall(reply))]
-    for candidate in candidates:
-        try:
-            json.loads(candidate)
-        except (ValueError, RecursionError):
-            continue
-        return candidate
-    if opening := re.search(r"[{\[]", reply):
-        try:
-            _, end = json.JSONDecoder().raw_decode(reply, opening.start())
-        except (ValueError, RecursionError) as error:
-            raise ValueError(f"its JSON is broken ({error})") from None
-        return reply[opening.start() : end]
-    raise ValueError("it holds no JSON")
+from fanout.workers.fields import Fields as Fields
+from fanout.workers.json_text import json_in
 
 
 @functools.lru_cache(maxsize=256)
@@ -51,6 +30,8 @@ def schema_of(output_type: Any) -> str:
         raise InputError(
             f"{output_type!r} cannot be an output type; use a pydantic model, or what one can hold"
         ) from None
+    except RecursionError:
+        raise InputError("the output type is nested too deeply; flatten it") from None
 
 
 def read_typed(reply: str, output_type: Any) -> Any:
@@ -65,99 +46,78 @@ def as_data(value: Any, output_type: Any) -> Any:
     return adapter(output_type).dump_python(value, mode="json", by_alias=True, round_trip=True)
 
 
+def is_validated(value: Any, output_type: Any) -> bool:
+    """Whether users' code built this from models of the type, which validated it as it did so."""
+    origin, arguments = typing.get_origin(output_type), typing.get_args(output_type)
+    if origin in (typing.Union, UnionType):
+        return any(is_validated(value, each) for each in arguments)
+    if origin in (list, dict) and isinstance(value, origin):
+        items = value.values() if isinstance(value, dict) else value
+        return all(is_validated(item, arguments[-1]) for item in items)
+    validates = hasattr(output_type, "__pydantic_validator__")
+    return validates and isinstance(value, output_type)
+
+
 def from_data(data: Any, output_type: Any) -> Any:
-    return data if output_type is None else adapter(output_type).validate_json(json.dumps(data))
+    """The value that was stored as this data. It was validated once, and is not changed again."""
+    if output_type is None:
+        return data
+    try:
+        value = adapter(output_type).validate_json(json.dumps(data))
+        if as_data(value, output_type) == data:
+            return value
+    except Exception:  # its validators may refuse, in any way, what they once made
+        pass
+    return _unvalidated(data, output_type)
 
 
-class Fields:
-    """A JSON Schema of the columns to fill for each document. A column may be left out or null."""
-
-    def __init__(self, schema: dict[str, Any]) -> None:
-        import jsonschema
-        import referencing
-
-        kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
-        try:
-            kind.check_schema(schema)
-        except jsonschema.SchemaError as error:
-            raise InputError(
-                f"the fields are not a JSON Schema ({error.message}); mend it"
-            ) from None
-        if not schema.get("properties"):
-            example = '{"properties": {"vendor": {"type": "string"}}}'
-            raise InputError(f"the fields name no columns; write them like {example}")
-        self.schema = json.dumps(schema, ensure_ascii=False)
-        if re.search(r'"\$ref": "[^#]', self.schema):
-            raise InputError("the fields refer to another schema; put all of it in the one file")
-        self._columns = list(schema["properties"])
-        # One part of a long file may not hold a column that the whole does.
-        optional = {key: value for key, value in schema.items() if key != "required"}
-        _check_references(optional)
-        self._validator = kind(optional, registry=referencing.Registry())
-
-    def take(self, reply: str) -> tuple[str, dict[str, Any]]:
-        """The reply without its fields, and the fields. Raises ValueError if they are wrong."""
-        text, given = self._split(reply)
-        if not isinstance(given, dict):
-            raise ValueError("FIELDS must be followed by a JSON object")
-        row = {name: given[name] for name in self._columns if given.get(name) is not None}
-        problems = [
-            f"{'.'.join(map(str, error.path)) or 'FIELDS'}: {error.message}"
-            for error in self._validator.iter_errors(row)
-        ]
-        if problems:
-            raise ValueError("; ".join(problems[:10]))
-        return text, row
-
-    def _split(self, reply: str) -> tuple[str, Any]:
-        if marks := list(_FIELDS.finditer(reply)):
-            return reply[: marks[-1].start()], json.loads(json_in(reply[marks[-1].end() :]))
-        text, given = _trailing_object(reply)
-        # With no mark, an object that names none of the columns is something else.
-        if given is not None and (not given or given.keys() & self._columns):
-            return text, given
-        if says_nothing(reply) and "{" not in reply:
-            return reply, {}
-        raise ValueError("the line FIELDS and its JSON object are missing")
+def _unvalidated(data: Any, kind: Any) -> Any:
+    """Build one level of a value by hand, since its validators would change it a second time."""
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin is Annotated:
+        return from_data(data, arguments[0])
+    if origin in (typing.Union, UnionType):
+        return from_data(data, max(arguments, key=lambda arm: _likeness(data, arm)))
+    if isinstance(data, list) and arguments:
+        fixed = origin is tuple and arguments[-1] is not Ellipsis
+        items = map(from_data, data, arguments if fixed else [arguments[0]] * len(data))
+        return (origin if origin in (tuple, set, frozenset) else list)(items)
+    if isinstance(data, dict) and len(arguments) == 2:
+        return {key: from_data(item, arguments[1]) for key, item in data.items()}
+    if isinstance(kind, type) and issubclass(kind, RootModel):
+        return kind.model_construct(from_data(data, kind.model_fields["root"].annotation))
+    if not (isinstance(data, dict) and (members := _members(kind))):
+        return data
+    values = dict(data)
+    for key in data.keys() & members.keys():
+        name, annotation = members[key]
+        values[name] = from_data(values.pop(key), annotation)
+    if issubclass(kind, BaseModel):
+        return kind.model_construct(**values)
+    if issubclass(kind, dict):
+        return values
+    built = object.__new__(kind)
+    for name, value in values.items():
+        object.__setattr__(built, name, value)
+    return built
 
 
-def _trailing_object(reply: str) -> tuple[str, dict[str, Any] | None]:
-    """The reply without the JSON object on its last lines, and that object if there is one."""
-    end, last = 0, len(reply.rstrip("` \t\r\n"))
-    while opening := _OBJECT.search(reply, end):
-        try:
-            found, end = json.JSONDecoder().raw_decode(reply, opening.end())
-        except (ValueError, RecursionError):
-            break  # a whole object inside a broken one is not the answer
-        if end == last:
-            return reply[: opening.start()], found
-    return reply, None
+def _members(kind: Any) -> Mapping[str, tuple[str, Any]]:
+    """The name and type of each member of a model, dataclass or typed dictionary, by its key."""
+    if not isinstance(kind, type):
+        return {}
+    if issubclass(kind, BaseModel):
+        fields = kind.model_fields.items()
+        return {each.serialization_alias or name: (name, each.annotation) for name, each in fields}
+    if dataclasses.is_dataclass(kind) or issubclass(kind, dict):
+        return {name: (name, each) for name, each in typing.get_type_hints(kind).items()}
+    return {}
 
 
-def _check_references(schema: dict[str, Any]) -> None:
-    """A validator follows a reference only when a reply reaches it, which is after the bill."""
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012, specification_with
-
-    dialect = specification_with(schema.get("$schema", ""), default=DRAFT202012)
-    root = dialect.create_resource(schema)
-    pending, seen = [(root, Registry[Any]().resolver_with_root(root))], set()
-    while pending:
-        resource, resolver = pending.pop()
-        if not isinstance(resource.contents, dict) or id(resource.contents) in seen:
-            continue
-        seen.add(id(resource.contents))
-        pending += [(each, resolver.in_subresource(each)) for each in resource.subresources()]
-        for keyword in resource.contents.keys() & {"$ref", "$dynamicRef"}:
-            reference = resource.contents[keyword]
-            try:
-                target = resolver.lookup(str(reference))
-            except (Unresolvable, ValueError, TypeError):  # the last two: a path into a non-object
-                target = None
-            if target is None or not isinstance(target.contents, dict | bool):
-                raise InputError(
-                    f"the fields refer to {reference!r}, where there is no schema; "
-                    "define it or mend the reference"
-                )
-            pending.append((dialect.create_resource(target.contents), target.resolver))
+def _likeness(data: Any, arm: Any) -> int:
+    """How well data fits one arm of a union."""
+    if isinstance(data, dict) and (members := _members(arm)):
+        return 1 + len(data.keys() & members.keys()) - len(data.keys() ^ members.keys())
+    while typing.get_origin(arm) is Annotated:
+        arm = typing.get_args(arm)[0]
+    return int((typing.get_origin(arm) or arm) is type(data)) - 100 * (arm is type(None))

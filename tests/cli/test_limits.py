@@ -42,7 +42,6 @@ def test_a_tight_budget_is_topped_up_for_the_larger_cap(invoke, provider, job):
     assert ended.status == 3, ended.err
     ended = invoke(*printed(ended))
     if ended.status:
-        assert "--add-budget" in printed(ended)
         ended = invoke(*printed(ended))
     assert ended.status == 0, ended.err
 

@@ -93,7 +93,6 @@ def test_a_paid_tool_that_fails_without_saying_what_it_spent_costs_its_most(agen
     assert cost.total == cost.uncertain == Decimal("0.01")
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="only one of them is turned away")
 def test_two_paid_tools_that_wait_for_money_in_one_step_do_not_hang_the_run(provider, agent):
     @tool(effect="read", cost="0.6")
     def buy(report: int) -> str:

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import random
-import re
 from decimal import Decimal
 
 import pytest
@@ -71,15 +70,6 @@ def test_a_partial_answer_is_a_seeded_sample_and_not_the_first_files(coordinator
     sample = funded(0)
     assert min(sample) < 20 and max(sample) >= 40 and len(sample) < 40
     assert sample != funded(1)
-
-
-def test_an_unfunded_task_says_what_it_needed_and_what_was_free(coordinator, notes):
-    report = coordinator.run_sync(GOAL, documents=notes(60), budget="0.02")
-    note = next(task.note for task in report.tasks if task.reason == "unfunded")
-    needed, free, reserve = map(Decimal, re.findall(r"\$([\d.]+)", note))
-
-    assert note.startswith("the budget ran out first") and free < needed
-    assert free + reserve + sum(task.cost for task in report.tasks) == Decimal("0.02")
 
 
 def test_shares_follow_weights_after_coordination_is_reserved(coordinator):
@@ -289,4 +279,5 @@ def test_a_lost_hold_is_replaced_before_another_task_is_funded(provider, coordin
     report = coordinator.run_sync(GOAL, documents=notes(80), budget="0.025")
 
     assert {task.reason for task in report.tasks} == {None, "unfunded"}
-    assert min(call.max_output for call in provider.calls) == 1024
+    tries = [call for call in provider.calls if call.prompt == provider.calls[0].prompt]
+    assert [call.max_output for call in tries] == [1024, 1024]

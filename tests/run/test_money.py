@@ -186,7 +186,7 @@ def test_the_bill_never_passes_the_budget_through_kills_and_top_ups(seed, journa
         least = Decimal(estimate["cost"]["least"])
         budget = least * dice.choice([1, 2, 3, 6])
         options |= {unit: budget, "run_id": "r"}
-        more, shares, finished = None, {}, {}
+        more, shares, finished, starved = None, {}, {}, set()
 
         def drive():
             if more is None:
@@ -206,7 +206,8 @@ def test_the_bill_never_passes_the_budget_through_kills_and_top_ups(seed, journa
             assert cost.total - cost.uncertain <= bill <= cost.total <= cost.budget == budget
             assert cost.overrun == 0
             assert_every_hold_was_enough(journal, provider, in_tokens=in_tokens)
-            assert_shares_were_kept(journal, shares)
+            assert_shares_were_kept(journal, shares, starved)
+            starved |= {task.id for task in report.tasks if task.reason == "over_budget"}
             sent = [key for name, key, _ in done if name == "send"]
             assert len(sent) == len(set(sent))
             assert_no_step_was_taken_again(journal, finished)
@@ -243,8 +244,11 @@ def assert_no_step_was_taken_again(journal, before):
     before |= now
 
 
-def assert_shares_were_kept(journal, before):
-    """An attempt's share never changes. A sitting spends its rest, and what replaces lost holds."""
+def assert_shares_were_kept(journal, before, starved):
+    """A sitting spends the rest of a share, and what replaces lost holds.
+
+    Only a top-up changes a share, and only that of a worker that had `starved`.
+    """
     for task, attempt, share, settled, lost in rows(
         journal,
         "SELECT id, tasks.attempt, share, total(cost * (state = 'settled')),"
@@ -252,7 +256,7 @@ def assert_shares_were_kept(journal, before):
         " ON calls.task = id AND calls.attempt = tasks.attempt GROUP BY id",
     ):
         first_share, had_settled, had_lost = before.get((task, attempt), (share, 0, 0))
-        assert share == first_share
+        assert share == first_share or task in starved
         assert settled - had_settled <= max(share - had_settled - had_lost, 0) + lost
         before[task, attempt] = share, settled, lost
 

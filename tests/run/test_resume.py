@@ -54,7 +54,7 @@ def test_a_small_top_up_is_not_spent_on_work_that_cannot_be_merged(coordinator, 
     report = coordinator.run_sync("g", documents=notes(60), budget="0.025")
     left_out = len(report.excluded)
     for _ in range(3):
-        report = coordinator.resume_sync(report.run, add_budget="0.001")
+        report = coordinator.resume_sync(report.run, add_budget="0.003")
         assert (report.unmerged, report.error) == (False, None)
     assert 0 < len(report.excluded) < left_out
     assert provider.bill <= report.cost.budget

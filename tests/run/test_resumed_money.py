@@ -189,9 +189,6 @@ def test_a_worker_that_waited_for_a_person_has_only_the_rest_of_its_share(provid
     assert report.cost.total == provider.bill
 
 
-@pytest.mark.xfail(
-    strict=True, raises=AssertionError, reason="a resume forgets which losses were replaced already"
-)
 def test_a_lost_hold_is_replaced_once_however_often_its_worker_is_resumed(sit, provider, journal):
     provider.script = dear
     job = {"tasks": tasks(1), "worker": insatiable, "budget": "0.03"}

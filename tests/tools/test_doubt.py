@@ -347,7 +347,7 @@ def test_after_a_kill_a_new_run_cannot_reuse_its_way_to_a_repeat(killed, fanout)
 def test_after_a_kill_a_callback_cannot_approve_what_changed_code_asks(killed, provider):
     provider.script = lambda call: " ".join(call.observations) or Reply(tools=[("wire", A1[1])])
     Path("renamed.py").write_text(KILLS.replace("def pay", "def wire"))
-    with pytest.raises(InputError, match="accept-changes"):
+    with pytest.raises(InputError, match="accept_changes"):
         Coordinator().resume_sync("r", tools="renamed.py")
     report = Coordinator().resume_sync("r", tools="renamed.py", accept_changes=True, approve=yes)
     assert (report.status, Path("paid").read_text()) == ("waiting", "A1\n")

@@ -113,7 +113,7 @@ def test_a_file_that_was_read_in_halves_has_the_fields_of_both(coordinator, prov
     provider.script = lambda call: too_long if call.number == 1 else as_written(call)
     text = 'vendor="Acme";\n\n' + "\n\n".join([FILLER * 5] * 30) + "\n\nprice=0;"
     (row,) = rows(coordinator.run_sync("What?", documents={"a.txt": text}, fields=FIELDS))
-    assert provider.requests == 3
+    assert provider.requests == 4  # the refusal, two halves and the merge
     assert (row["vendor"], row["price"], row["disagreements"]) == ("Acme", 0, {})
 
 
@@ -130,7 +130,7 @@ def test_copies_samples_and_reused_results_all_have_rows(coordinator, provider, 
     found = rows(
         coordinator.run_sync("What?", documents=documents | copies, fields=FIELDS, reuse=trial.run)
     )
-    assert provider.requests == 4
+    assert provider.requests == 4 + 2  # and each run's merge
     assert [(row["status"], row["price"]) for row in found] == [
         ("trusted", n % 4) for n in range(8)
     ]
@@ -143,7 +143,8 @@ def test_a_field_keeps_its_name_when_it_is_one_of_ours(coordinator, provider, ro
     fields = {"properties": {"Status": {}, "fanout_status": {}, "cost": {}}}
     (row,) = rows(coordinator.run_sync("What?", documents={"a.txt": FILLER}, fields=fields))
     assert (row["Status"], row["fanout_status"], row["cost"]) == ("paid", "late", 3)
-    assert (row["fanout_fanout_status"], Decimal(row["fanout_cost"])) == ("trusted", provider.bill)
+    paid = provider.calls[0].cost
+    assert (row["fanout_fanout_status"], Decimal(row["fanout_cost"])) == ("trusted", paid)
 
 
 def test_formulas_are_defused_in_csv_and_untouched_in_json_lines(coordinator, provider, rows):

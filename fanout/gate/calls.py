@@ -1,4 +1,4 @@
-"""One attempt at a model call, as a step: its hold, its sending, and what it is billed."""
+"""One try at a model call, as a step: its hold, its sending, and what it is billed."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class Exchange:
+class Response:
     """A reply or a failure, with the output cap that was really sent."""
 
     cap: int
@@ -40,7 +40,7 @@ class Exchange:
 
 
 @dataclass(slots=True, kw_only=True)
-class Ask(Step[Exchange]):
+class ModelCall(Step[Response]):
     """`bound` is an upper bound on the request's input tokens."""
 
     request: Request
@@ -82,39 +82,40 @@ class Ask(Step[Exchange]):
             details["messages"] = [{"role": m.role, "text": m.text} for m in self.request.messages]
         return details
 
-    async def send(self) -> Outcome[Exchange]:
+    async def send(self) -> Outcome[Response]:
         request = self.request
         if self.cap != request.max_output:
             request = dataclasses.replace(request, max_output=self.cap)
         got = await self.link.sender.send(request, self.timeout)
         return self._replied(got) if isinstance(got, Reply) else self._failed(got)
 
-    def revive(self, result: str) -> Exchange:
-        return codec.load(Exchange, result)
+    def revive(self, result: str) -> Response:
+        return codec.load(Response, result)
 
-    def _replied(self, reply: Reply) -> Outcome[Exchange]:
-        exchange = Exchange(self.cap, reply)
+    def _replied(self, reply: Reply) -> Outcome[Response]:
+        response = Response(self.cap, reply)
         barren = not (reply.message.text.strip() or reply.message.calls)
         label = _LABELS.get(reply.ending, "empty" if barren else "ok")
         cost, usd = self._bill(reply.usage, reply.reported_cost)
         return Outcome(
-            exchange,
+            response,
             label,
             cost=cost,
             usd=usd,
-            result=codec.dump(exchange),
+            result=codec.dump(response),
             usage=reply.usage,
             barren=barren,
             first_token=reply.first_token,
+            request_id=reply.request_id,
         )
 
-    def _failed(self, failure: Failure) -> Outcome[Exchange]:
-        exchange = Exchange(self.cap, failure=failure)
+    def _failed(self, failure: Failure) -> Outcome[Response]:
+        response = Response(self.cap, failure=failure)
         billed = failure.usage or failure.maybe_billed
         cost, usd = self._bill(failure.usage, None) if billed else (0, 0)
-        result = codec.dump(exchange) if failure.fault in _FINAL else None
+        result = codec.dump(response) if failure.fault in _FINAL else None
         return Outcome(
-            exchange,
+            response,
             failure.fault,
             cost=cost,
             usd=usd,
@@ -122,6 +123,8 @@ class Ask(Step[Exchange]):
             usage=failure.usage,
             barren=True,
             error=failure.message,
+            request_id=failure.request_id,
+            status=failure.status,
         )
 
     def _bill(self, usage: Usage | None, reported: int | None) -> tuple[int | None, int]:

@@ -29,7 +29,7 @@ class _Waiter:
     released: trio.Event = field(default_factory=trio.Event)
 
 
-class Lobby:
+class Waiters:
     def __init__(self) -> None:
         self._waiters: list[_Waiter] = []
         self._changed = trio.Event()
@@ -74,3 +74,4 @@ class Lobby:
         if not waiter.released.is_set():
             self._waiters.remove(waiter)
             waiter.released.set()
+            self.poke()  # its worker may have another step here, which is then all that is left

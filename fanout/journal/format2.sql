@@ -1,0 +1,34 @@
+-- Format 2. A released format is never edited: a change is a new script (see file.py).
+
+ALTER TABLE tasks ADD COLUMN stage TEXT NOT NULL DEFAULT 'work';
+ALTER TABLE tasks ADD COLUMN model TEXT;        -- that made its last attempt, if one was needed
+ALTER TABLE tasks ADD COLUMN remarks TEXT;      -- its caveats, and what the checks took out
+ALTER TABLE tasks ADD COLUMN ran_into TEXT;     -- the model's setting that excluded it, if one did
+
+ALTER TABLE calls ADD COLUMN stage TEXT;
+ALTER TABLE calls ADD COLUMN request_id TEXT;   -- the provider's
+ALTER TABLE calls ADD COLUMN status INTEGER;    -- of HTTP, where the call failed
+
+UPDATE calls SET stage = CASE role WHEN 'check' THEN 'merge' ELSE role END;
+
+-- Format 1 knew only a run's latest model, but each call names its own.
+UPDATE tasks SET model = (
+    SELECT name FROM calls
+    WHERE run = tasks.run AND task = tasks.id AND attempt = tasks.attempt AND kind = 'model'
+    ORDER BY number DESC LIMIT 1
+) WHERE started IS NOT NULL;
+UPDATE tasks SET model = (SELECT json_extract(settings, '$.model.name') FROM runs WHERE id = run)
+WHERE model IS NULL AND (started IS NOT NULL OR reused_from IS NOT NULL);
+
+-- Format 1 said only in words which setting was run into.
+UPDATE tasks SET ran_into = iif(note LIKE '%--context-window', 'context_window', 'max_output_tokens')
+WHERE same_as IS NULL AND (verdict = 'truncated' OR note LIKE '%--context-window');
+UPDATE notes SET value = json_set(value, '$.ran_into',
+    iif(error LIKE '%--context-window', 'context_window', 'max_output_tokens'))
+FROM runs WHERE runs.id = run AND kind = 'finish' AND value != 'null'
+    AND (error LIKE '%--context-window' OR error LIKE '%--max-output-tokens%');
+
+-- Format 1 never narrowed a merge, so one that was under way must go on at its full width.
+INSERT INTO notes SELECT id, 'layout', '', 'null' FROM runs
+WHERE status IN ('running', 'interrupted')
+    AND EXISTS (SELECT 1 FROM calls WHERE run = id AND role = 'merge');

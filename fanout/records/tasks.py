@@ -1,0 +1,82 @@
+"""A run's view of one task: where its text is, and how far it has got."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fanout.records.documents import Part
+from fanout.records.plan import Task
+from merge import Reason
+
+TRUSTED = "trusted"
+WORK = "work"
+"""The name of the stage that does a run's first tasks."""
+
+
+@dataclass(slots=True, eq=False)
+class TaskState:
+    """One task of one run.
+
+    `same_as` names the task that reads an identical text, whose verdict this one takes. `share` is
+    None until the attempt starts. `verdict` is None, TRUSTED or a reason. `tokens` and `bytes` are
+    the size of a trusted result in a merge's prompt. `model` made the attempt. `least` is a share
+    that it is known to need.
+    """
+
+    position: int
+    task: Task
+    source: str | None = None
+    part: Part | None = None
+    stage: str = WORK
+    same_as: str | None = None
+    attempt: int = 1
+    share: int | None = None
+    verdict: str | None = None
+    note: str | None = None
+    tokens: int = 0
+    bytes: int = 0
+    model: str | None = None
+    least: int = 0
+
+    @property
+    def id(self) -> str:
+        return self.task.id
+
+    @property
+    def finding_prefix(self) -> str:
+        return f"f{self.position + 1}"
+
+    @property
+    def waits_for(self) -> tuple[str, ...]:
+        return tuple(self.task.depends_on) if self.same_as is None else (self.same_as,)
+
+    @property
+    def under_way(self) -> bool:
+        """Whether its attempt has begun, and has a share to go on with."""
+        return self.share is not None and not self.least
+
+    def start(self, share: int, model: str) -> None:
+        """An attempt that was under way keeps its share."""
+        self.share, self.model = self.share if self.under_way else share, model
+
+    def end(self, verdict: str | None, note: str | None) -> None:
+        self.verdict, self.note = verdict, note
+
+    def trust(self, tokens: int, bytes: int) -> None:
+        self.verdict, self.note, self.tokens, self.bytes = TRUSTED, None, tokens, bytes
+
+    def follow(self, original: TaskState) -> None:
+        self.end(original.verdict, f"same text as {original.id}")
+        self.model = original.model
+
+    def reopen(self) -> None:
+        """An attempt that has begun goes on, on a new share."""
+        self.verdict = self.note = None
+        self.least = self.least if self.share is None else max(self.share, 1)
+
+    def retry(self) -> None:
+        """Begin a new attempt. One that ran out of money gets twice as much."""
+        if self.verdict == Reason.OVER_BUDGET:
+            self.least = 2 * (self.share or 0)
+        self.attempt += 1
+        self.verdict = self.note = self.share = None
