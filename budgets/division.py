@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate, pairwise
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,13 @@ def divide(money: int, claims: Sequence[Claim], *, reserve: int = 0, rounds: int
     pool = max(money - reserve, 0) // rounds
     total = sum(claim.weight for claim in claims)
     return [max(claim.need, pool * claim.weight // total) for claim in claims]
+
+
+def apportion(amount: int, weights: Sequence[int]) -> list[int]:
+    """Whole parts in proportion to the weights, which add up to exactly the amount."""
+    total = sum(weights)
+    marks = [amount * so_far // total for so_far in accumulate(weights, initial=0)]
+    return [end - start for start, end in pairwise(marks)]
 
 
 def fund(share: int, need: int, *, free: int, reserve: int, more_coming: bool) -> int | None:

@@ -104,6 +104,7 @@ def add_job(parser: argparse.ArgumentParser) -> None:
     add("--include", metavar="PATTERN", action="append", help="read only files that match")
     add("--exclude", metavar="PATTERN", action="append", help="skip files that match")
     add("--per-record", action="store_true", help="each line of a JSON Lines file is a document")
+    add("--ocr", action="store_true", help="read scans and pictures, with Tesseract")
     add("--fields", metavar="FILE", help="a JSON Schema of columns to fill for each document")
     add("--no-quotes", dest="quotes", action="store_false", help="free text, with no quote check")
     add("--sample", metavar="N", type=int, help="try N random documents, and project the full cost")

@@ -108,10 +108,9 @@ def _answer(report: Report) -> Iterator[str]:
 
 def _sources(report: Report) -> Iterator[str]:
     for each in report.citations:
-        place = f"page {each.page}" if each.page else f"line {each.line}"
         quote = " ".join(each.quote.split())
         shown = quote if len(quote) <= 160 else f"{quote[:157]}..."
-        yield line(f'  [{each.number}] {each.source}, {place}: "{shown}"')
+        yield line(f'  [{each.number}] {each.source}, {each.place}: "{shown}"')
 
 
 def _left_out(report: Report) -> Iterator[str]:

@@ -56,7 +56,7 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("goal", "reason", "note", "strategy"), _TEXT),
     **dict.fromkeys(("journal", "html", "rows", "csv"), _FILE),
     **dict.fromkeys(("include", "exclude"), _PATTERNS),
-    **dict.fromkeys(("per_record", "event_content", "call_planner"), _FLAG),
+    **dict.fromkeys(("per_record", "ocr", "event_content", "call_planner"), _FLAG),
     **dict.fromkeys(("retry_excluded", "accept_changes", "happened"), _FLAG),
     "run": _RUN,
     "call": (_of(str), "a call's id, such as pending.call"),

@@ -65,6 +65,7 @@ class Coordinator:
             documents: paths of files and folders, or a mapping of names to text or bytes.
             include, exclude: patterns that choose among a folder's files.
             per_record: take each record of a file as a document of its own.
+            ocr, readers: read scans and pictures; your own reader for each suffix that it names.
             sample, seed: read only this many documents, chosen by the seed.
             reuse: a run whose results are taken over wherever nothing has changed.
 

@@ -148,9 +148,13 @@ class Driver:
                 "model": marks["model"],
                 "coordinator_model": marks["coordinator_model"],
                 "budget": mark([job.budget.unit, job.budget.limit]),
-                "documents": mark(corpus.digest()),
+                "documents": mark(
+                    [corpus.mark(), *(bool(self._options.get(n)) for n in ("per_record", "ocr"))]
+                ),
             }
             if name is not None and (earlier := journal.find(name)) is not None:
+                if Settings.model_validate_json(earlier["settings"]).own_prompts is None:
+                    begun["documents"] = mark(corpus.mark_in_format_1(journal))
                 _require_same(earlier, marks | begun)
                 run, has_documents = await self._claim(name), bool(corpus.documents)
                 return stored_job(
@@ -170,11 +174,10 @@ class Driver:
     async def _read(self, job: Job, listing: Listing) -> Corpus:
         if not listing.files:
             return Corpus()
-        async with open_writer(self._journal.path) as writer:
+        how, journal = await aside(inputs.how_to_read, self._options), self._journal
+        async with open_writer(journal.path) as writer:
             return await read_corpus(
-                *(listing.files, self._journal, writer, self._events),
-                per_record=bool(self._options.get("per_record")),
-                executor=job.code.executor,
+                listing.files, journal, writer, self._events, how, job.code.executor
             )
 
     async def _outline(

@@ -14,13 +14,14 @@ from typing import Any
 from budgets import Budget, Unit
 from fanout.coordinator.engine import Cancelled
 from fanout.coordinator.options import Options
-from fanout.documents import File, Listing, decode, find
+from fanout.documents import File, Listing, check, decode, find
 from fanout.host import CANCELLED
 from fanout.records.errors import InputError
 from fanout.records.plan import Plan
 from fanout.records.plan_text import parse_tasks
 from fanout.records.spelling import option
 from fanout.records.text import storable
+from fanout.run.corpus import HowToRead
 from fanout.tools import McpServer, Tool, every, load_tools
 
 
@@ -91,6 +92,13 @@ def tools_of(given: Any, servers: ExitStack) -> tuple[list[Tool], str | None]:
         if named.setdefault(each.name, each) is not each or each.name == "tick":
             raise InputError(f"the tool name {each.name} is already taken; rename one")
     return tools, source
+
+
+def how_to_read(options: Options) -> HowToRead:
+    readers = options.get("readers", {})
+    how = HowToRead(bool(options.get("per_record")), bool(options.get("ocr")), readers or {})
+    check(ocr=how.ocr, readers={} if readers is None else readers)
+    return how
 
 
 def listing_of(options: Options) -> Listing:

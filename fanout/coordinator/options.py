@@ -12,6 +12,7 @@ from typing import Any, Generic, Literal, cast
 from typing_extensions import TypedDict, TypeForm, TypeVar
 
 from fanout.coordinator.arguments import require
+from fanout.documents import Reader
 from fanout.records.approvals import Approver
 from fanout.records.errors import InputError
 from fanout.records.events import Event
@@ -64,6 +65,8 @@ class Options(ResumeOptions[T], total=False):
     include: Sequence[str] | None
     exclude: Sequence[str] | None
     per_record: bool | None
+    ocr: bool | None
+    readers: Mapping[str, Reader] | None
     sample: int | None
     seed: int | None
     reuse: str | None

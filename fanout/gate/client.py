@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import random
+from dataclasses import replace
+from typing import Any
 
 import tenacity
 import trio
@@ -37,6 +39,15 @@ class ModelClient:
         self.pace = pace
         self.slots = slots
         self.health = _Health(gate)
+        self._takes_schemas = True
+
+    def with_schema(self, request: Request, schema: dict[str, Any]) -> Request:
+        return replace(request, schema=schema) if self._takes_schemas else request
+
+    def without_schema(self, request: Request) -> Request:
+        """The server has refused one, so it is sent no more."""
+        self._takes_schemas = False
+        return replace(request, schema=None)
 
     async def ask(
         self, attempt: Attempt, role: Role, request: Request, bound: int, *, continuation: bool
@@ -138,15 +149,17 @@ class _Tries:
 
     async def _try(self) -> Response:
         client, call = self._client, self._call
-        call.patient = (
-            not self._probing
-        )  # those who could hand money back are waiting for the probe
+        # Those who could hand money back are waiting for the probe.
+        call.patient = not self._probing
         response = await client.gate.step(self._attempt, call)
         if call.sent_at is None:  # replayed, so it says nothing about the provider now
             return response
         call.retry += 1
         self._first_sent = min(self._first_sent, call.sent_at)
         failure = response.failure
+        if failure is not None and failure.fault is Fault.SCHEMA_REFUSED and call.request.schema:
+            call.request = client.without_schema(call.request)
+            return await self._try()
         if failure is None or failure.fault not in _RETRIED:
             client.health.succeeded(call.sent_at)
             client.link.pacer.answered()

@@ -5,6 +5,31 @@ ALTER TABLE tasks ADD COLUMN model TEXT;        -- that made its last attempt, i
 ALTER TABLE tasks ADD COLUMN remarks TEXT;      -- its caveats, and what the checks took out
 ALTER TABLE tasks ADD COLUMN ran_into TEXT;     -- the model's setting that excluded it, if one did
 
+ALTER TABLE tasks ADD COLUMN row INTEGER;       -- the rank of its row, in a pipeline
+ALTER TABLE tasks ADD COLUMN asks INTEGER;      -- equal for a pipeline's tasks that ask the same
+ALTER TABLE tasks ADD COLUMN pack TEXT;         -- the name under which its calls were booked
+ALTER TABLE tasks ADD COLUMN portion INTEGER NOT NULL DEFAULT 0;    -- of its packs' cost
+CREATE INDEX tasks_by_row ON tasks (run, row) WHERE row IS NOT NULL;
+CREATE INDEX tasks_by_key ON tasks (run, asks) WHERE asks IS NOT NULL;
+
+-- A pipeline's rows. `rank` is the place in the seeded order, and `position` in the input.
+CREATE TABLE rows (
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    rank INTEGER NOT NULL,
+    position INTEGER NOT NULL,
+    id TEXT NOT NULL,
+    file TEXT NOT NULL,
+    line INTEGER,               -- of a record; a row without one is the document named `file`
+    input TEXT NOT NULL,        -- a record's own columns
+    state TEXT,                 -- how it ended, or NULL while it has stages to go through
+    stage INTEGER NOT NULL DEFAULT 0,       -- how many of them it has passed
+    reason TEXT,
+    note TEXT,
+    cost INTEGER NOT NULL DEFAULT 0,
+    made TEXT,                  -- what the stages made of it: cells, items, findings
+    UNIQUE (run, rank)
+);
+
 ALTER TABLE calls ADD COLUMN stage TEXT;
 ALTER TABLE calls ADD COLUMN request_id TEXT;   -- the provider's
 ALTER TABLE calls ADD COLUMN status INTEGER;    -- of HTTP, where the call failed

@@ -120,11 +120,14 @@ class RunLog:
             state.attempt,
             state.share,
             state.model,
+            state.pack,
             time.time(),
         )
 
-    def judge(self, state: TaskState, verdict: Verdict | None) -> None:
-        self.writer.write(tasks.JUDGE, *tasks.judged(self.run, state, verdict))
+    def judge(
+        self, state: TaskState, verdict: Verdict | None, reused_from: str | None = None
+    ) -> None:
+        self.writer.write(tasks.JUDGE, *tasks.judged(self.run, state, verdict, reused_from))
 
     def deliver(self, answer: Answer) -> None:
         self.answer = answer

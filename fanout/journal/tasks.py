@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,22 +17,24 @@ from fanout.records.tasks import TRUSTED, TaskState
 from merge import Caveat, Coverage, Gap, Removal, Result, Trusted, Untrusted, Verdict
 
 PLAN = Statement(
-    1, "INSERT INTO tasks (run, position, id, task, source, part, stage, same_as) VALUES {rows}"
+    1,
+    "INSERT INTO tasks (run, position, id, task, source, part, stage, same_as, row, asks)"
+    " VALUES {rows}",
 )
 # After the calls, whose cost the totals count as wasted when the verdict is against them.
 JUDGE = Statement(
     6,
-    "UPDATE tasks SET (attempt, share, verdict, note, tokens, bytes, model, ended, dropped,"
-    " coverage, provenance, remarks, output, result, ran_into, reused_from)"
+    "UPDATE tasks SET (attempt, share, verdict, note, tokens, bytes, model, portion, ended,"
+    " dropped, coverage, provenance, remarks, output, result, ran_into, reused_from)"
     " = (column3, column4, column5, column6, column7, column8, column9, column10, column11,"
-    " column12, column13, column14, column15, column16, column17, column18)"
+    " column12, column13, column14, column15, column16, column17, column18, column19)"
     " FROM (VALUES {rows}) WHERE run = column1 AND position = column2",
 )
 START = Statement(
     2,
-    "UPDATE tasks SET (attempt, share, model, started, dropped, verdict, note, ended, output,"
-    " coverage, provenance, remarks, ran_into)"
-    " = (column3, column4, column5, column6, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)"
+    "UPDATE tasks SET (attempt, share, model, pack, started, dropped, verdict, note, ended,"
+    " output, coverage, provenance, remarks, ran_into) = (column3, column4, column5, column6,"
+    " column7, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)"
     " FROM (VALUES {rows}) WHERE run = column1 AND position = column2",
 )
 
@@ -51,7 +53,8 @@ _NO_REMARKS = Remarks()
 
 def planned(run: int, state: TaskState) -> tuple[Any, ...]:
     task, part = json.dumps(state.task.stored()), state.part and codec.dump(state.part)
-    return run, state.position, state.id, task, state.source, part, state.stage, state.same_as
+    place = (state.stage, state.same_as, state.row, state.key)
+    return run, state.position, state.id, task, state.source, part, *place
 
 
 def judged(
@@ -69,7 +72,7 @@ def judged(
         kept = (*_evidence(verdict, remarks), verdict.output, None, verdict.limit)
     return (
         *(run, state.position, state.attempt, state.share, state.verdict, state.note),
-        *(state.tokens, state.bytes, state.model, time.time(), *kept, reused_from),
+        *(state.tokens, state.bytes, state.model, state.cost, time.time(), *kept, reused_from),
     )
 
 
@@ -83,10 +86,34 @@ def _evidence(of: Result | Untrusted, remarks: Remarks) -> tuple[Any, ...]:
 
 
 def states_of(journal: Journal, run: int) -> Iterator[TaskState]:
+    """All but the tasks of a pipeline's rows, which are too many to hold at once."""
+    return _states(journal, "row IS NULL ORDER BY position", run)
+
+
+def states_in(journal: Journal, run: int, first: int, last: int) -> Iterator[TaskState]:
+    """The tasks of the rows with these ranks."""
+    return _states(journal, "row BETWEEN ? AND ? ORDER BY row, position", run, first, last)
+
+
+def count(journal: Journal, run: int) -> int:
+    rows = journal.rows("SELECT ifnull(max(position) + 1, 0) FROM tasks WHERE run = ?", run)
+    return int(next(rows)[0])
+
+
+def answered(journal: Journal, run: int, keys: Sequence[int]) -> Iterator[Row]:
+    """The key, id, source, model and result of trusted tasks that asked any of these things."""
+    sql = (
+        "SELECT asks, tasks.id, source, model, result FROM json_each(?2) AS wanted"
+        " CROSS JOIN tasks ON run = ?1 AND asks = wanted.value WHERE result IS NOT NULL"
+    )
+    return journal.rows(sql, run, json.dumps(keys))
+
+
+def _states(journal: Journal, where: str, *parameters: int) -> Iterator[TaskState]:
     for position, task, source, part, *progress in journal.rows(
         "SELECT position, task, source, part, stage, same_as, attempt, share, verdict, note,"
-        " tokens, bytes, model FROM tasks WHERE run = ? ORDER BY position",
-        run,
+        f" tokens, bytes, model, row, asks, pack, portion FROM tasks WHERE run = ? AND {where}",
+        *parameters,
     ):
         part = part and codec.load(Part, part)
         yield TaskState(position, Task(**json.loads(task)), source, part, *progress)

@@ -54,3 +54,8 @@ def documents_of(journal: Journal, run: int) -> Iterator[Document]:
 
 def has_documents(journal: Journal, run: int) -> bool:
     return journal.row("SELECT 1 FROM documents WHERE run = ? LIMIT 1", run) is not None
+
+
+def document(journal: Journal, run: int, name: str) -> Document | None:
+    row = journal.row("SELECT document FROM documents WHERE run = ? AND name = ?", run, name)
+    return None if row is None else codec.load(Document, row[0])

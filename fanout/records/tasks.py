@@ -21,6 +21,9 @@ class TaskState:
     None until the attempt starts. `verdict` is None, TRUSTED or a reason. `tokens` and `bytes` are
     the size of a trusted result in a merge's prompt. `model` made the attempt. `least` is a share
     that it is known to need.
+
+    A pipeline's task is of the `row` with this rank, and its `key` stands for all that it asks. If
+    its calls were booked to a `pack`, `cost` is its part of them.
     """
 
     position: int
@@ -36,6 +39,10 @@ class TaskState:
     tokens: int = 0
     bytes: int = 0
     model: str | None = None
+    row: int | None = None
+    key: int | None = None
+    pack: str | None = None
+    cost: int = 0
     least: int = 0
 
     @property
@@ -55,9 +62,13 @@ class TaskState:
         """Whether its attempt has begun, and has a share to go on with."""
         return self.share is not None and not self.least
 
-    def start(self, share: int, model: str) -> None:
+    def start(self, share: int, model: str, booked_to: str) -> None:
         """An attempt that was under way keeps its share."""
         self.share, self.model = self.share if self.under_way else share, model
+        self.pack = None if booked_to == self.id else booked_to
+
+    def charge(self, amount: int) -> None:
+        self.cost += amount
 
     def end(self, verdict: str | None, note: str | None) -> None:
         self.verdict, self.note = verdict, note
@@ -70,13 +81,15 @@ class TaskState:
         self.model = original.model
 
     def reopen(self) -> None:
-        """An attempt that has begun goes on, on a new share."""
+        """An attempt that has begun goes on, on a new share. A pack's rows are packed anew."""
+        if self.pack is not None and self.share is not None:
+            self.retry()
         self.verdict = self.note = None
         self.least = self.least if self.share is None else max(self.share, 1)
 
     def retry(self) -> None:
         """Begin a new attempt. One that ran out of money gets twice as much."""
-        if self.verdict == Reason.OVER_BUDGET:
+        if self.verdict == Reason.OVER_BUDGET and self.pack is None:
             self.least = 2 * (self.share or 0)
         self.attempt += 1
         self.verdict = self.note = self.share = None

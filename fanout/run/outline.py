@@ -6,16 +6,15 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from fanout.documents import Listing, split
-from fanout.journal import Journal, notes, texts
+from fanout.documents import Listing
+from fanout.journal import Journal, notes
 from fanout.journal.runs import NewRun
-from fanout.records import tokens
 from fanout.records.documents import Document, Part
 from fanout.records.plan import Task
 from fanout.records.spelling import option
 from fanout.records.tasks import TaskState
 from fanout.records.text import counted
-from fanout.run.corpus import Corpus, require_few_enough
+from fanout.run.corpus import Corpus, parts_of, require_few_enough, require_some
 from fanout.run.job import Job
 from fanout.run.reuse import Reuse
 from fanout.run.strategies import reads_each_document
@@ -27,6 +26,7 @@ class Outline:
     """The tasks come from the job's plan, its documents, or the goal alone."""
 
     def __init__(self, job: Job, corpus: Corpus, listing: Listing, journal: Journal) -> None:
+        require_some(corpus.items)
         self.tasks: list[TaskState] = []
         self._job = job
         self._corpus = corpus
@@ -41,7 +41,7 @@ class Outline:
         elif not corpus.items and reads_each_document(job.settings):
             self._add(Task("goal", job.settings.goal))
         self._add_files()
-        self._reuse = Reuse(journal, job, self.tasks) if job.settings.reuse else None
+        self._reuse = Reuse(journal, job, corpus, self.tasks) if job.settings.reuse else None
         self.warnings = list(dict.fromkeys(self._warnings(listing)))
 
     def new_run(self, name: str | None, identity: dict[str, str]) -> NewRun:
@@ -82,7 +82,7 @@ class Outline:
                     ("cannot_cover", f"{item.name}: {g.what}", g.why) for g in item.gaps
                 ]
                 for part in parts_of(item, self._journal, room) if each else ():
-                    of = f" (part {part.number} of {part.of})" if part.of > 1 else ""
+                    of = f" ({part.which})" if part.which else ""
                     state = self._add_file(item.name + of, item.name, part)
                     if (reader := readers.setdefault(part.text, state.id)) != state.id:
                         state.same_as = reader
@@ -119,23 +119,6 @@ class Outline:
             yield f"skipped {counted(listing.filtered, 'file')} by the include and exclude patterns"
         if self._reuse is not None:
             yield from self._reuse.warnings
-
-
-def parts_of(document: Document, journal: Journal, room: int) -> list[Part]:
-    """`room` is the most tokens of a document that one task can read."""
-    if document.tokens <= room:
-        size = (document.tokens, document.bytes)
-        return [Part(document.hash, 0, document.length, 1, *size, document.pages)]
-    text, line, parts = texts.get_text(journal, document.hash, 0, document.length), 1, []
-    spans = split(text, room)
-    for number, (start, end) in enumerate(spans, 1):
-        piece = text[start:end]
-        size = (tokens.estimate(piece), tokens.bound(piece))
-        parts.append(
-            Part(document.hash, start, end, line, *size, document.pages, number, len(spans))
-        )
-        line += piece.count("\n")
-    return parts
 
 
 def _size(documents: list[Document]) -> int:

@@ -6,10 +6,12 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fanout.journal import Journal, Row, calls, tasks
+from fanout.journal import Journal, Row, calls, tasks, texts
+from fanout.records.documents import Document
 from fanout.records.settings import Settings
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import counted
+from fanout.run.corpus import Corpus
 from fanout.run.job import Job, Marks, differences
 from fanout.run.scheduler import measure
 from fanout.workers.fields import Fields
@@ -23,7 +25,9 @@ _IN_WORDS = {"goal": "goal", "model": "model"} | dict.fromkeys(
 class Reuse:
     """Marks what can be reused as trusted. Its `warnings` say why anything else cannot be."""
 
-    def __init__(self, journal: Journal, job: Job, states: Sequence[TaskState]) -> None:
+    def __init__(
+        self, journal: Journal, job: Job, corpus: Corpus, states: Sequence[TaskState]
+    ) -> None:
         settings = job.settings
         assert settings.reuse is not None
         self._journal = journal
@@ -36,7 +40,7 @@ class Reuse:
         earlier = journal.run(settings.reuse)
         for run in self._chain(earlier):
             self._take(run)
-        self.warnings = list(self._why_not(earlier))
+        self.warnings = list(self._why_not(earlier, corpus))
 
     def verdicts(self) -> Iterator[tuple[TaskState, Trusted, str]]:
         """Loaded one at a time, since all of them may not fit in memory."""
@@ -98,10 +102,27 @@ class Reuse:
         assert trusted is not None
         return trusted.result
 
-    def _why_not(self, earlier: Row) -> Iterator[str]:
+    def _read_otherwise(self, earlier: Row, corpus: Corpus) -> int:
+        """How many texts have changed although their files have not."""
+        if not self._wanted:
+            return 0
+        old = list(texts.documents_of(self._journal, earlier["id"]))
+        hashes, contents = {each.hash for each in old}, {each.content for each in old}
+        same_bytes = {each.name for each in corpus.documents if each.content in contents}
+        if "" in contents:
+            then = corpus.as_in_format_1(self._journal)
+            same_bytes |= {e.name for e in then if isinstance(e, Document) and e.hash in hashes}
+        return sum(e.name in same_bytes and e.hash not in hashes for e in corpus.documents)
+
+    def _why_not(self, earlier: Row, corpus: Corpus) -> Iterator[str]:
         name = earlier["name"]
         if differs := self._differs(earlier):
             yield f"nothing is reused: run {name} had another {' and '.join(differs)}"
+        elif changed := self._read_otherwise(earlier, corpus):
+            yield (
+                f"reading {counted(changed, 'unchanged file')} again: a newer or another reader "
+                f"makes other text of the same bytes than run {name} had"
+            )
         if self._by_another:
             results = counted(self._by_another, "result")
             yield f"not reusing {results} of run {name} that another model wrote"

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 import trio
 
 from budgets import Share
+from budgets.division import apportion
 from fanout.gate import Attempt, Gate, Terms
 from fanout.host import ungrouped
 from fanout.journal import calls
@@ -47,6 +48,9 @@ class Labour(Protocol):
 
     def bid(self, assignment: Assignment, reply: int | None = None) -> Bid:
         """With a `reply`, the output cap is lowered to that many tokens."""
+
+    def size(self, trusted: Trusted) -> tuple[int, int]:
+        """The tokens and bytes that a result gives a merge to read."""
 
     async def work(self, assignment: Assignment, attempt: Attempt) -> Sequence[Verdict]:
         """A verdict for each task. It raises only to halt."""
@@ -224,7 +228,7 @@ class Scheduler:
             need = labour.bid(assignment).cost.need
             share = self._funded[assignment] = self._funds.enlarged(share, need)
         for state in assignment.tasks:
-            state.start(share.limit, labour.terms.endpoint.name)
+            state.start(share.limit, labour.terms.endpoint.name, assignment.name)
             self._gate.log.start(state)
             self._events.emit("task_started", task=state.id, attempt=state.attempt)
         attempt = self._gate.attempt(
@@ -253,19 +257,30 @@ class Scheduler:
                     f"task {assignment.name} went another way than before it was resumed: it never "
                     f"asked again for its step '{unasked[0]}', so its code or inputs differ",
                 )
-            self._pass_on(self._judge(assignment, verdicts))
+            if assignment.tasks[0].pack is not None:
+                weights = [state.part.tokens + 1 if state.part else 1 for state in assignment.tasks]
+                for state, part in zip(
+                    assignment.tasks, apportion(attempt.share.cost, weights), strict=True
+                ):
+                    state.charge(part)
+            self._pass_on(self._judge(assignment, verdicts, labour.size))
         self._running -= 1
         self._gate.waiters.poke()
 
     def _exclude(self, assignment: Assignment, reason: Reason, note: str) -> list[TaskState]:
         return self._judge(assignment, [Untrusted(s.id, reason, note) for s in assignment.tasks])
 
-    def _judge(self, assignment: Assignment, verdicts: Sequence[Verdict]) -> list[TaskState]:
+    def _judge(
+        self,
+        assignment: Assignment,
+        verdicts: Sequence[Verdict],
+        size: Callable[[Trusted], tuple[int, int]] = lambda _: (0, 0),
+    ) -> list[TaskState]:
         if (share := self._funded.pop(assignment, None)) is not None:
             self._funds.close(share)
         for state, verdict in zip(assignment.tasks, verdicts, strict=True):
             if isinstance(verdict, Trusted):
-                state.trust(*measure(verdict))
+                state.trust(*size(verdict))
                 self._funds.add_result(state.tokens, state.bytes)
             else:
                 state.end(verdict.reason, verdict.note)

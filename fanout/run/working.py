@@ -9,14 +9,15 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from fanout.gate import Attempt, Terms
-from fanout.journal import calls, effects, tasks, texts
+from fanout.journal import calls, effects, tasks
 from fanout.records import tokens
 from fanout.records.errors import InputError
 from fanout.records.plan import Plan, Task, dependency_order
 from fanout.records.spelling import option
 from fanout.records.tasks import TRUSTED, WORK, TaskState
+from fanout.run.corpus import load
 from fanout.run.funds import Bid
-from fanout.run.scheduler import Assignment, needs_retry, reopen
+from fanout.run.scheduler import Assignment, measure, needs_retry, reopen
 from fanout.run.stage import (
     BYTES_A_TOKEN,
     SHORT_REPLY,
@@ -216,6 +217,9 @@ class _Labour:
             return bid
         return replace(bid, slack=max(bid.cost.need - 3 * bid.cost.expected, 0))
 
+    def size(self, trusted: Trusted) -> tuple[int, int]:
+        return measure(trusted)
+
     async def work(self, assignment: Assignment, attempt: Attempt) -> Sequence[Verdict]:
         run, code = self.run, self.run.job.code
         continuations = run.job.settings.continuations
@@ -231,11 +235,10 @@ class _Labour:
 
     async def _brief(self, state: TaskState) -> Brief:
         log, task, part = self.run.log, state.task, state.part
-        document, which, inputs = None, "", []
-        if part is not None:
-            text = texts.get_text(log.journal, part.hash, part.start, part.end)
-            document = Source(state.source or state.id, text, part.start, part.line, part.pages)
-            which = f"part {part.number} of {part.of}" if part.of > 1 else ""
+        document, header = (
+            load(log.journal, state.source or state.id, part) if part else (None, None)
+        )
+        which, inputs = part.which if part else "", []
         if task.depends_on:
             await log.flush()
         for other in (self.run.tasks[name] for name in task.depends_on):
@@ -245,7 +248,7 @@ class _Labour:
         earlier: tuple[str, ...] = ()
         if state.attempt > 1:
             earlier = effects.had_by(log.journal, log.run, task.id, up_to_attempt=state.attempt - 1)
-        return Brief(task, state.finding_prefix, document, which, inputs, earlier)
+        return Brief(task, state.finding_prefix, document, which, inputs, earlier, header)
 
 
 def _starved(run: Run, state: TaskState) -> bool:

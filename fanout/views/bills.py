@@ -39,16 +39,18 @@ class Tally:
     def __init__(self, journal: Journal, run: Row) -> None:
         self._run = run
         self.by_task = Counter[str]()
+        self.by_stage = Counter[str]()
         self._by_role = Counter[str]()
         self._sums = sums = Counter[str]()
         wasted = waste_test(journal, run["id"])
         for call in journal.rows(
-            "SELECT task, attempt, role, kind, state, barren, hold, cost, input, output"
+            "SELECT stage, task, attempt, role, kind, state, barren, hold, cost, input, output"
             " FROM calls WHERE run = ?",
             run["id"],
         ):
             cost = call["cost"]
             self._by_role[call["role"]] += cost
+            self.by_stage[call["stage"]] += cost
             if call["role"] == "work":
                 self.by_task[call["task"]] += cost
             sums["calls"] += call["kind"] == "model"
@@ -61,6 +63,9 @@ class Tally:
                 sums["wasted"] += cost
                 sums["wasted_tokens"] += call["input"] + call["output"]
         self.total = self._by_role.total()
+        sql = "SELECT ifnull(sum(portion), 0) FROM tasks WHERE run = ? AND verdict != ?"
+        (of_packs,) = next(journal.rows(sql, run["id"], TRUSTED))
+        sums["wasted"] = min(sums["wasted"] + of_packs, self.total)
         # The dashboard's figure comes from this same view.
         share = journal.row("SELECT coordination_share FROM bills WHERE run = ?", run["id"])
         self.coordination_share: float = share[0] if share else 0.0

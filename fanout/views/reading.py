@@ -17,6 +17,7 @@ from fanout.records.spelling import option
 from fanout.records.tasks import TRUSTED
 from fanout.records.text import counted
 from fanout.views.bills import Tally, exact
+from fanout.views.places import Places
 from fanout.views.report import (
     CaveatReport,
     CitationReport,
@@ -67,7 +68,7 @@ class _Reader:
             excluded=[task.id for task in tasks if task.reason],
             coverage=Coverage.fold(self._coverage()),
             provenance=self._provenance(),
-            citations=list(_citations(answer)),
+            citations=list(_citations(answer, Places(self._journal, run["id"]))),
             claims=list(answer.claims),
             dropped_findings=sum(task.dropped for task in tasks),
             invented_citations=answer.invented,
@@ -104,8 +105,8 @@ class _Reader:
     def _tasks(self) -> Iterator[TaskReport]:
         unit, capped = self._run["unit"], self._run["budget"] is not None
         for row in self._rows(
-            "SELECT id, source, verdict, note, share, output, attempt, dropped, reused_from, model"
-            " FROM tasks WHERE run = ? ORDER BY position"
+            "SELECT id, source, verdict, note, share, output, attempt, dropped, reused_from, model,"
+            " portion FROM tasks WHERE run = ? ORDER BY position"
         ):
             trusted = row["verdict"] == TRUSTED
             yield TaskReport(
@@ -115,7 +116,7 @@ class _Reader:
                 reason=None if trusted or not row["verdict"] else Reason(row["verdict"]),
                 note=row["note"],
                 share=exact(unit, row["share"] or 0) if capped else None,
-                cost=exact(unit, self._tally.by_task[row["id"]]),
+                cost=exact(unit, self._tally.by_task[row["id"]] + row["portion"]),
                 output=row["output"],
                 attempts=row["attempt"],
                 dropped=row["dropped"],
@@ -233,8 +234,8 @@ def _unused(tools: Coverage, task: str) -> Coverage:
     return Coverage((), unused + tools.not_checked, tools.cannot_cover)
 
 
-def _citations(answer: Answer) -> Iterator[CitationReport]:
+def _citations(answer: Answer, places: Places) -> Iterator[CitationReport]:
     for citation in answer.citations:
         quote = citation.quote
-        place = (quote.start, quote.end, quote.line, quote.page)
-        yield CitationReport(citation.number, quote.source, quote.text, *place, citation.finding)
+        found = (quote.source, quote.text, quote.start, quote.end, quote.line, quote.page)
+        yield CitationReport(citation.number, *found, citation.finding, places.of(quote))

@@ -59,7 +59,10 @@ class Dropped:
 
 @dataclass(frozen=True, slots=True)
 class CitationReport:
-    """What `[number]` in the answer stands for. Offsets count characters of the extracted text."""
+    """What `[number]` in the answer stands for. Offsets count characters of the extracted text.
+
+    `place` is where a reader of the file finds it, such as "clause 4.2" or "page 3, read by OCR".
+    """
 
     number: int
     source: str
@@ -69,6 +72,7 @@ class CitationReport:
     line: int
     page: int | None
     finding: str
+    place: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,17 @@ class Brief:
     part: str = ""
     inputs: Sequence[Trusted] = ()
     earlier_effects: Sequence[str] = ()
+    header: Source | None = None
+
+    @property
+    def read(self) -> list[Source]:
+        return [each for each in (self.document, self.header) if each is not None]
+
+    @property
+    def shown(self) -> str:
+        """Its document's text, under the header of the table that this starts in."""
+        text = self.document.text if self.document else ""
+        return f"{self.header.text.rstrip()}\n{text}" if self.header else text
 
 
 class Briefing:
@@ -76,7 +87,7 @@ class Briefing:
         parts = [self._goal]
         if document is not None:
             parts += [fill(prompts.part, part=brief.part)] if brief.part and prompts.part else []
-            parts.append(fence("document", document.text, document.address))
+            parts.append(fence("document", brief.shown, document.address))
         elif task.done or task.what != self.settings.goal:
             means = f"\nDone when: {task.done}" if task.done else ""
             parts.append(fence("task", task.what + means))

@@ -7,7 +7,7 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fanout.gate import Attempt, ModelClient
 from fanout.records import tokens
@@ -116,11 +116,18 @@ class Caller:
         raise AssertionError("unreachable")
 
     async def complete(
-        self, history: History, cap: int, *, tail: str = "", total: int | None = None
+        self,
+        history: History,
+        cap: int,
+        *,
+        tail: str = "",
+        total: int | None = None,
+        schema: dict[str, Any] | None = None,
     ) -> Message:
         """The model's next turn, joined from its pieces. The history is left as it was.
 
         `tail` is said last, for this turn only. `total` caps the output of all the pieces together.
+        A provider that can is made to keep to the `schema`.
         """
         extra = [Message("user", tail)] if tail else []
         size = history.bound() + bound(extra)
@@ -128,6 +135,9 @@ class Caller:
         text, continuations = "", self.continuations
         for piece in itertools.count():
             request = Request((*history.messages, *extra), min(cap, left), history.tools)
+            if schema is not None and not text:  # or it would start the JSON again
+                request = self.client.with_schema(request, schema)
+                size += self.client.terms.endpoint.schema_size(request)
             try:
                 reply, sent_cap = await self.client.ask(
                     self.attempt, self.role, request, size, continuation=piece > 0

@@ -169,12 +169,11 @@ def with_fields(result: Result, row: dict[str, Any]) -> Result:
 
 def sources_of(brief: Brief, evidence: Evidence) -> list[Source]:
     """What a worker may quote: what it read, and the evidence that a dependency has checked."""
-    read = [brief.document, *evidence.sources] if brief.document else evidence.sources
     inherited = [
         Source(quote.source, quote.text, quote.start, quote.line, (0,) * (quote.page or 0))
         for quote in quotes_of([trusted.result for trusted in brief.inputs])
     ]
-    return [*read, *inherited]
+    return [*brief.read, *evidence.sources, *inherited]
 
 
 def quotes_of(results: Sequence[Result]) -> list[Quote]:
