@@ -10,6 +10,7 @@ from pathlib import Path
 
 from benchmarks.corpus.processes import Failed
 from benchmarks.corpus.runs import measure
+from fanout.records.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,13 +23,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add("--documents", type=int, nargs="*", default=[1000, 10_000, 100_000], metavar="N")
     add("--concurrency", type=int, default=64, metavar="N", help="calls in flight (64)")
     add("--pdfs", type=int, default=200, metavar="N", help="how many to read, or 0 (200)")
+    add("--folder", type=Path, help="also read this folder, and give the CPU time")
     args = parser.parse_args(arguments)
     if min(args.documents, default=2) < 2:
         parser.error("--documents takes numbers from 2 up")
     try:
         _sizes(args.documents, args.concurrency)
         _pdfs(args.pdfs)
-    except (Failed, OSError) as error:
+        if args.folder:
+            _folder(args.folder)
+    except (Failed, InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
     return 0
@@ -63,6 +67,13 @@ def _pdfs(count: int) -> None:
         f"\n{count:,} PDFs of {pdfs.PAGES} pages: {one:.1f} s in one process and {two:.1f} s in "
         f"two, a speed-up of {one / two:.2f}."
     )
+
+
+def _folder(folder: Path) -> None:
+    from benchmarks.corpus import folders
+
+    count, seconds = folders.cpu_seconds(folder)
+    print(f"\n{count:,} files in {folder}: {seconds:.2f} s of CPU.")
 
 
 if __name__ == "__main__":

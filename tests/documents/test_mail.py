@@ -72,14 +72,15 @@ def test_quotes_are_placed_within_their_attachments():
     ]
 
 
-@pytest.mark.parametrize("name", ["a.mbox", "Inbox"])
-@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+@pytest.mark.parametrize(
+    ("name", "ending"), [("Inbox", b"\n"), ("Inbox", b"\r\n"), ("a.mbox", b"\r")]
+)
 def test_a_mailbox_is_decoded_message_by_message(name, ending):
     first, second = mail("One", "Die Gebühr\n>From here\n\nFrom now on"), mail("Two")
     second.set_content("Im März", cte="base64")
     line = b"From a@example.org Mon Jan  1 10:00:00 2024\n"
     data = b"\n".join(line + message.as_bytes() for message in (first, second))
-    found = extract(name, data.replace(b"\n", ending))
+    found = extract(name, data.replace(b"base64", b"base64 ").replace(b"\n", ending))
     assert found.text.split("\n\n") == [
         *("## Message 1", "Subject: One", "Die Gebühr\nFrom here", "From now on"),
         *("## Message 2", "Subject: Two", "Im März"),

@@ -111,6 +111,13 @@ def test_entries_between_the_same_rules_stay_rows():
     assert text_of(f"{rules}S", *cells(STATEMENT)) == TABLE
 
 
+def test_a_column_with_no_rules_across_it_is_not_one_merged_cell():
+    rules = "40 654 460 56 re " + "".join(f"{x} 654 m {x} 710 l " for x in (110, 290, 410))
+    rules += "".join(f"40 {y} m 290 {y} l " for y in (696, 682, 668)) + "290 696 m 500 696 l "
+    rows = [*STATEMENT[:3], ("5 May", "Transfer C", "75.00", "9.00")]
+    assert text_of(f"{rules}S", *cells(rows)) == f"{TABLE} 9.00 |"
+
+
 def test_stretched_lines_and_addresses_side_by_side_are_no_table():
     lines = [
         "Rent is due. It runs on and",

@@ -20,6 +20,7 @@ from fanout.documents.formats.picture import Pictures
 from fanout.documents.markup.blocks import Flow
 
 _HEADERS = ("Subject", "From", "To", "Cc", "Bcc", "Date")
+_ENCODING = "Content-Transfer-Encoding"
 _STUB = 200  # a plain part this short, beside a far longer one, only says "view this as HTML"
 # What a plain version cannot say: struck and raised text, ticks, and the columns of a table.
 _MARKED = re.compile(r"~~|[⁰¹²³⁴-⁹₀-₉☐☒]|[\^_]\(|^\| .* \| .*\n\| ", re.M)
@@ -31,10 +32,15 @@ def read(data: bytes, context: Context) -> Extract:
 
 
 def parse(data: bytes) -> Message:
-    if b"\0" in data[:8] or data.startswith(b"\xef\xbb\xbf"):  # saved again by an editor
-        data = decode(data).encode()
     # The old policy, because the new one raises on headers that real programs write.
-    return email.message_from_bytes(data.lstrip(), policy=email.policy.compat32)
+    return email.message_from_bytes(as_sent(data).lstrip(), policy=email.policy.compat32)
+
+
+def as_sent(data: bytes) -> bytes:
+    """Undo what an editor does when it saves mail again: a byte-order mark, UTF-16, bare CRs."""
+    if b"\0" in data[:8] or data.startswith(b"\xef\xbb\xbf"):
+        return decode(data).encode()
+    return data if b"\n" in data else data.replace(b"\r", b"\n")
 
 
 def render(message: Message, context: Context) -> Extract:
@@ -164,6 +170,8 @@ def _leaves(part: Message) -> Iterator[Message]:
 
 
 def _content(part: Message) -> bytes:
+    if encoding := part.get(_ENCODING):  # the library knows none that has a space beside it
+        part.replace_header(_ENCODING, str(encoding).strip())
     data = part.get_payload(decode=True)
     return data if isinstance(data, bytes) else b""
 

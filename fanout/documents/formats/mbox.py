@@ -6,7 +6,6 @@ import re
 
 from fanout.documents import programs
 from fanout.documents.context import Context
-from fanout.documents.encodings import decode
 from fanout.documents.extracts import Builder, Extract, Unreadable
 from fanout.documents.formats import mail
 
@@ -17,9 +16,7 @@ _SUBJECT = 60
 
 
 def read(data: bytes, context: Context) -> Extract:
-    if b"\0" in data[:8] or data.startswith(b"\xef\xbb\xbf"):  # saved again by an editor
-        data = decode(data).encode()
-    before, *messages = _SEPARATOR.split(data)
+    before, *messages = _SEPARATOR.split(mail.as_sent(data))
     if not messages and not mail.parse(before).keys():
         raise Unreadable("damaged file (there is no mail in it); export the mailbox again")
     built = Builder()

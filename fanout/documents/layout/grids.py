@@ -15,6 +15,9 @@ _NEAR = 2.5  # points
 _MOST_RULES = 400  # more make a drawing
 _LAYOUT_CELL = 1500  # characters; a longer cell is a framed page
 
+_Cell = tuple[int, int]
+"""Its row from the bottom, and its column."""
+
 
 class Rule(NamedTuple):
     at: float
@@ -81,9 +84,22 @@ def _edges(rules: set[Rule], crossing: set[Rule]) -> list[float]:
     )
 
 
-class _Grid:
-    """Cells go by their row from the bottom, and their column."""
+def _gathered(places: dict[Word, _Cell], owners: dict[_Cell, _Cell]) -> dict[_Cell, list[Word]]:
+    held: dict[_Cell, list[Word]] = {}
+    for word, place in places.items():
+        held.setdefault(owners[place], []).append(word)
+    return held
 
+
+def _are_entries(words: list[Word], places: dict[Word, _Cell]) -> bool:
+    """Whether cells with no rule between them each hold their own, and so are not merged."""
+    starts = [(places[phrase.words[0]], phrase) for phrase in phrases(words)]
+    figures = {place for place, phrase in starts if phrase.is_figure}
+    lines = {round(phrase.baseline) for _, phrase in starts}
+    return len(figures) > 1 or len(lines) < len(starts) or len({row for (row, _), _ in starts}) > 3
+
+
+class _Grid:
     def __init__(self, across: set[Rule], down: set[Rule]) -> None:
         self._across, self._down = across, down
         self._xs, self._ys = _edges(down, across), _edges(across, down)
@@ -93,11 +109,15 @@ class _Grid:
         inside = [word for word in words if frame.holds(*word.box.middle)]
         if len(self._xs) < 3 or len(inside) < 4:
             return None
-        owners, held = self._owners(), dict[tuple[int, int], list[Word]]()
-        for word in inside:
-            x, y = word.box.middle
-            at = (max(bisect_left(self._ys, y) - 1, 0), max(bisect_left(self._xs, x) - 1, 0))
-            held.setdefault(owners[at], []).append(word)
+        places = {word: self._place(word) for word in inside}
+        for before, word in pairwise(inside):
+            if word.joined and not word.breaks:  # the parts of one word
+                places[word] = places[before]
+        owners = self._owners()
+        for owner, words_in in _gathered(places, owners).items():
+            if _are_entries(words_in, places):
+                owners |= {cell: cell for cell in owners if owners[cell] == owner}
+        held = _gathered(places, owners)
         rows: list[list[str]] = []
         for row in reversed(range(len(self._ys) - 1)):
             # A cell merged downwards is in each of its rows, and one merged across in its first.
@@ -113,9 +133,13 @@ class _Grid:
         spans = list(pairwise(self._xs))
         return Found([[row[n] for n in used] for row in rows], [spans[n] for n in used], inside)
 
-    def _owners(self) -> dict[tuple[int, int], tuple[int, int]]:
+    def _place(self, word: Word) -> _Cell:
+        x, y = word.box.middle
+        return max(bisect_left(self._ys, y) - 1, 0), max(bisect_left(self._xs, x) - 1, 0)
+
+    def _owners(self) -> dict[_Cell, _Cell]:
         """For each cell, the top left one of those that it is merged with."""
-        owners: dict[tuple[int, int], tuple[int, int]] = {}
+        owners: dict[_Cell, _Cell] = {}
         walls = {x: [r for r in self._down if r.at == x] for x in self._xs}
         floors = {y: [r for r in self._across if r.at == y] for y in self._ys}
         for row, (low, high) in reversed(list(enumerate(pairwise(self._ys)))):
@@ -131,13 +155,10 @@ class _Grid:
     def _rows(self, cells: list[list[Word]]) -> list[list[str]]:
         """One row, unless several entries stand between two rules, as on a statement."""
         lines = [columns.rows_of(phrases(cell)) for cell in cells]
-        figures = [[row for row in cell if row[-1].is_figure] for cell in lines]
-        heights = {round(row[0].baseline) for cell in figures for row in cell}
-        stacked = sum(len(cell) > 1 for cell in figures) > 1 or (
-            len(heights) > 1
-            and any(len(cell) >= len(heights) for cell in lines if cell not in figures)
-            and (len(heights) > 2 or any(len(cell) > 1 for cell in figures))
-        )
+        figured = [cell for cell in lines if sum(row[-1].is_figure for row in cell) > 1]
+        heights = {round(row[0].baseline) for cell in lines for row in cell if row[-1].is_figure}
+        tall = sum(len(cell) > 1 for cell in lines)
+        stacked = tall > 1 and (figured or len(heights) > 2)
         parted = [phrase for cell in lines for row in cell for phrase in row]
         if stacked:
             return columns.tabulate(columns.rows_of(parted), list(pairwise(self._xs)))

@@ -72,6 +72,11 @@ class Word:
     def box(self) -> Box:
         return Box(self.left, self.bottom, self.right, self.top)
 
+    def follow(self, before: Word | None) -> None:
+        """Stand after another word than the one that it was written after. None starts a line."""
+        self.breaks, self.mends = before is None, False
+        self.joined = before is not None and -before.size < before.gap(self) < 0.15 * before.size
+
     def gap(self, other: Word) -> float:
         """Whichever way the script runs."""
         return max(other.left - self.right, self.left - other.right)
@@ -169,7 +174,7 @@ def spell(words: Sequence[Word], *, lines: bool = True) -> str:
     for word in words:
         if before:
             follows = word.order == before.order + 1
-            if follows and word.mends:
+            if follows and word.mends and before.text.endswith("-"):
                 spans[-1] = (before.text[:-1], before.style)
             elif not (follows and word.joined):
                 parted = word.breaks or not (follows or before.baseline == word.baseline)

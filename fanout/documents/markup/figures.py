@@ -75,8 +75,8 @@ def number(value: float, code: str, *, from_1904: bool = False) -> str:
         return f"{before}{figure}{after}".strip()
     if index and _signs_in_words(section, sections[0]):
         return f"{before}{figure}{after}".strip()
-    if index:  # brackets or a colour stand for the minus
-        before, after = (re.sub(r"[-−()]", "", each) for each in (before, after))
+    if index:  # brackets or a colour may stand for the minus
+        before, after = _unsigned(before, sections[0].before), _unsigned(after, sections[0].after)
     return f"-{before.lstrip()}{figure}{after}".strip()
 
 
@@ -90,6 +90,13 @@ def text(value: str, code: str) -> str:
 
 def _plain(value: float) -> str:
     return str(value) if isinstance(value, int) else f"{value:.15g}"
+
+
+def _unsigned(negative: str, positive: str) -> str:
+    """What stands beside a negative number, less the signs that a positive one has not."""
+    for sign in "-−()":
+        negative = negative.replace(sign, "", max(negative.count(sign) - positive.count(sign), 0))
+    return negative
 
 
 def _signs_in_words(negative: _Section, positive: _Section) -> bool:

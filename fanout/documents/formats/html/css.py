@@ -20,6 +20,7 @@ _DECLARATION = re.compile(
 _COMPOUND = re.compile(r"(?:[\w-]+|\*)?(?:[.#][\w-]+)*")
 _NAME = re.compile(r"[.#]?[\w-]+")
 _GENERATED = re.compile(r"::?(?:before|after|marker)$")
+_DEEPEST = 40  # ancestors that are looked at; unclosed tags pile up without end
 
 Names = frozenset[str]
 """What an element answers to: its tag, ".class" and "#id"."""
@@ -91,5 +92,5 @@ def _head(step: str) -> str:
 
 
 def _matches(rule: _Rule, own: Names, above: Sequence[Names]) -> bool:
-    ancestors = iter(above)
+    ancestors = iter(above[-_DEEPEST:])
     return rule.own <= own and all(any(step <= each for each in ancestors) for step in rule.above)

@@ -15,6 +15,9 @@ _NUMERALS = {
     "①": "decimalEnclosedCircle",
     "а": "russianLower",
     "01": "decimalZero",
+    "1st": "ordinal",
+    "One": "cardinalText",
+    "First": "ordinalText",
 }
 
 

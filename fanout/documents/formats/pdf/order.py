@@ -47,6 +47,8 @@ def place(words: list[Word], added: list[Word]) -> None:
             default=-1,
         )
         at = next((n for n in range(nearest + 1, len(words)) if words[n].breaks), len(words))
+    for after_it in words[at : at + 1]:
+        after_it.joined = after_it.mends = False
     words[at:at] = added
 
 
@@ -60,15 +62,14 @@ def reseat(words: list[Word]) -> None:
         first, last = stray[0], stray[-1]
         if hosts := [word for word in before if _is_within(first, word)]:
             host, at = max(hosts, key=lambda word: word.right), words.index(first)
-            if at + len(stray) < len(words):
-                words[at + len(stray)].breaks = True
             del words[at : at + len(stray)]
+            for after in words[at : at + 1]:
+                after.follow(None)
             at = words.index(host) + 1
+            for after in words[at : at + 1]:
+                after.follow(last if abs(after.baseline - host.baseline) < host.size / 4 else None)
+            first.follow(host)
             words[at:at] = stray
-            first.breaks, first.joined = False, host.gap(first) < 0.15 * host.size
-            for after in words[at + len(stray) :][:1]:
-                if abs(after.baseline - host.baseline) < host.size / 4:
-                    after.breaks, after.joined = False, last.gap(after) < 0.15 * host.size
 
 
 def _strays(words: Sequence[Word]) -> Iterator[tuple[list[Word], Sequence[Word]]]:
