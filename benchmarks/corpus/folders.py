@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from pathlib import Path
 
@@ -10,10 +11,14 @@ from tests.documents.samples import read_now
 
 
 def cpu_seconds(folder: Path, times: int = 5) -> tuple[int, float]:
-    """How many files there are, and the least of several readings, since noise only adds."""
-    files, spent = find([folder]).files, []
+    """How many files there are, and the mean of several readings."""
+    files = find([folder]).files
+    before = _spent()
     for _ in range(times):
-        before = sum(os.times()[:4])
         read_now(files)
-        spent.append(sum(os.times()[:4]) - before)
-    return len(files), min(spent)
+    return len(files), (_spent() - before) / times
+
+
+def _spent() -> float:
+    gc.collect()  # a child's time is counted once it has been waited for, which this brings about
+    return sum(os.times()[:4])

@@ -11,6 +11,7 @@ from fanout.documents.places import Place, compact
 
 Gap = tuple[str, str]
 
+EMBEDDED = "a file inside a document; save it separately"
 PAGE_BREAK = "\n\f\n"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

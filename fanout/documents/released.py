@@ -22,6 +22,7 @@ _NAMES = {
     "pdf": "pdf",
     "office": "docx|docm|dotx|pptx|pptm|ppsx|xlsx|xlsm|xltx",
 }
+_BY_EXTENSION = {each: format for format, names in _NAMES.items() for each in names.split("|")}
 _OPENINGS = {
     "html": rb"(?is:\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)?<(?:!doctype html|html))",
     "captions": rb"WEBVTT|\s*\d+\s+\d\d:\d\d:\d\d,\d+ -->",
@@ -42,8 +43,7 @@ def _format(name: str, data: bytes) -> str:
         if re.match(signature, data):
             return format
     extension = name.rpartition(".")[2].lower() if "." in name else ""
-    for format, extensions in _NAMES.items():
-        if extension in extensions.split("|"):
-            return format
+    if extension in _BY_EXTENSION:
+        return _BY_EXTENSION[extension]
     opening = data[:8192].translate(None, b"\0\r").lstrip(b"\xef\xbb\xbf\xff\xfe")
     return next((f for f, pattern in _OPENINGS.items() if re.match(pattern, opening)), "text")

@@ -40,29 +40,25 @@ class Table:
 
 def sniff(text: str, *, declared: bool) -> str:
     """The delimiter of a table such as CSV, or "". Unless it is `declared` one, doubt says no."""
-    opening = text[:_OPENING_CHARACTERS]
-    if not declared:
-        lines = opening.split("\n", 2)
-        if len(lines) < 3 or not any(all(d in line for line in lines[:2]) for d in _DELIMITERS):
-            return ""
     best, most = "," if declared else "", (0.0, 0)
     for delimiter in _DELIMITERS:
-        lines = one_line_each(opening, delimiter).split("\n")[:-1][:_OPENING_ROWS]
-        rows = [_cells(line, delimiter) for line in lines if line]
-        widths = [len(row) for row in rows]
+        if not (declared or _opens_with_names(text, delimiter)):
+            continue
+        lines = one_line_each(text[:_OPENING_CHARACTERS], delimiter).split("\n", _OPENING_ROWS)
+        widths = [len(_cells(line, delimiter)) for line in lines[:-1] if line]
         width = max(widths, key=widths.count, default=0)
         if width < 2:
             continue
         even = widths.count(width) / len(widths)
-        plainly = even == 1 and len(rows) > 4 and _is_machine_written(rows)
-        if (declared or plainly) and (round(even, 1), width) > most:
+        if (declared or (even == 1 and len(widths) > 4)) and (round(even, 1), width) > most:
             best, most = delimiter, (round(even, 1), width)
     return best
 
 
-def _is_machine_written(rows: Sequence[Row]) -> bool:
+def _opens_with_names(text: str, delimiter: str) -> bool:
     """Prose puts a space after its commas, and a log has no names over its columns."""
-    return all(cell and not cell[0].isspace() and not _FIGURE.fullmatch(cell) for cell in rows[0])
+    names = text[: text.find("\n", 0, _OPENING_CHARACTERS) + 1].split(delimiter)
+    return len(names) > 1 and all(n[:1].strip() and not _FIGURE.fullmatch(n) for n in names)
 
 
 def one_line_each(text: str, delimiter: str) -> str:

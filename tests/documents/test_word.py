@@ -80,6 +80,12 @@ def test_a_whole_number_does_not_run_into_the_equation_after_it():
     assert lines(document) == ["Pay 2 1/4 5"]
 
 
+def test_a_field_that_is_never_closed_costs_no_later_text():
+    document = docx.Document()
+    add(document, '<w:r><w:fldChar w:fldCharType="begin"/></w:r>', run("Kept"))
+    assert lines(document) == ["Kept"]
+
+
 def test_a_symbol_that_is_not_known_is_named():
     document = docx.Document()
     add(document, run("Grade ") + '<w:r><w:sym w:font="Mystery" w:char="F041"/></w:r>')

@@ -76,9 +76,11 @@ def identify(data: bytes, context: Context) -> str:
     named = _EXTENSIONS.get(extension.lower()) if dot else None
     if signed := _SIGNATURE.match(data):
         return "package" if (signed.lastgroup, named) == ("archive", "package") else _format(signed)
+    if named:
+        return named
     # Without its mark and its NULs, the ASCII in UTF-16 reads as ASCII.
     opening = data[:_OPENING_BYTES].translate(None, b"\0\r").lstrip(b"\xef\xbb\xbf\xff\xfe")
-    return named or _format(_OPENING.match(opening))
+    return _format(_OPENING.match(opening))
 
 
 def _format(match: re.Match[bytes] | None) -> str:

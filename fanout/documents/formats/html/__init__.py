@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote, urljoin
+from urllib.parse import unquote
 
 from lxml import etree
 
@@ -20,6 +20,7 @@ from fanout.documents.context import Context
 from fanout.documents.encodings import decode
 from fanout.documents.extracts import Builder, Extract, Gap
 from fanout.documents.formats.html import css, pieces
+from fanout.documents.formats.html.looks import MARKING, faint, shows_white_on_white, style_of
 from fanout.documents.formats.html.navigation import Tally, is_navigation
 from fanout.documents.formats.html.pieces import KEPT_SPACE, Box, Break, Grid, Piece
 from fanout.documents.formats.picture import Pictures
@@ -38,8 +39,6 @@ _LINES = frozenset({
     *("fieldset", "legend", "button", "tr", "td", "th", "text", "textarea", *_LISTS),
 })  # fmt: skip
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
-_MARKING = frozenset({"a", "del", "sup", "sub", "font"})
-_SHIFTS = {"sup": 1, "super": 1, "sub": -1}
 _NUMERALS = {
     "lower-alpha": "a",
     "lower-latin": "a",
@@ -51,14 +50,7 @@ _NUMERALS = {
 }
 _SHOWN_INPUTS = ("text", "number", "date", "time", "datetime-local", "email", "tel", "url", "month")
 _RESERVED = re.compile(f"[{KEPT_SPACE}\xad\u200b]")
-_SMALLER = re.compile(r"smaller|x+-small|[1-8]\d(?:\.\d+)?%|0?\.[1-8]\d*r?em")
-_WHITE = r"white|#fff(?:fff)?\b|rgb\( *255, *255, *255 *\)"
-_WHITE_TEXT = re.compile(rf"color *: *(?:{_WHITE})", re.I)
-_BACKGROUND = re.compile(
-    r"background|bgcolor|stylesheet|@import|<script|position *: *absolute", re.I
-)
 _STRUCK = re.compile(r"<(/?)(?:s|strike)(?=[\s>])", re.I)
-_NOTHING = re.compile(r"0+(?:\.0*)?(?:px|pt|r?em|%)?")
 
 Load = Callable[[str], bytes]
 """Gives a style sheet or a picture by its address, or nothing."""
@@ -83,7 +75,7 @@ def render(
 ) -> Extract:
     """Only a `whole_page` has a title and menus. One that is all menu is kept as it is."""
     markup = _STRUCK.sub(r"<\1del", markup)  # libxml2 would end these at the next paragraph
-    blank = bool(_WHITE_TEXT.search(markup)) and not _BACKGROUND.search(markup)
+    blank = shows_white_on_white(markup)
     for prune in (True, False) if whole_page else (False,):
         page = _Page(Pictures(context), load, prune=prune, titled=whole_page, blank=blank)
         target: Any = page
@@ -208,11 +200,11 @@ class _Page:
         drawn = tag in _UNSEEN or ".katex-html" in names or (tag == "title" and not self._titled)
         element.unseen = outer.unseen or drawn
         element.font, element.faint, element.style = outer.font, outer.faint, outer.style
-        if looks or tag in _MARKING or "hidden" in attributes:
+        if looks or tag in MARKING or "hidden" in attributes:
             font = looks.get("font-family", attributes.get("face", outer.font))
             element.font = font.partition(",")[0].strip("\"' ")
-            element.faint = _faint(outer.faint, looks, self._blank)
-            element.style = _style(outer.style, tag, attributes, looks, self._base)
+            element.faint = faint(outer.faint, looks, self._blank)
+            element.style = style_of(outer.style, tag, attributes, looks, self._base)
         if "counter" in looks.get("content", ""):
             self.gaps.append(("numbers that a style sheet counts", "not read; save it as PDF"))
         self._stack.append(element)
@@ -300,53 +292,6 @@ class _Page:
         inside = bool(self._within["main"] or self._within["article"])
         tag, attributes = element.tag, element.attributes
         return is_navigation(tag, attributes, element.tally, self._tally(), in_content=inside)
-
-
-def _style(
-    outer: Style, tag: str, attributes: Mapping[str, str], looks: Mapping[str, str], base: str
-) -> Style:
-    # A page may hide all of itself until a script has run.
-    usual = "none" if "hidden" in attributes else ""
-    hides = looks.get("display", usual) == "none" and tag not in ("html", "body")
-    lined = looks.get("text-decoration", "line-through" * (tag == "del"))
-    link = outer.link
-    if tag == "a" and (address := attributes.get("href", "").strip()):
-        link = address if address.startswith("#") else _joined(base, address)
-    shift = _shift(looks) if tag not in _LINES else 0
-    return Style(
-        outer.hidden or hides,
-        outer.struck or "line-through" in lined,
-        link,
-        shift or _SHIFTS.get(tag, outer.shift),
-    )
-
-
-def _shift(looks: Mapping[str, str]) -> int:
-    """Smaller type that is moved up or down is a superscript or a subscript, too."""
-    aligned = looks.get("vertical-align", "")
-    if aligned in _SHIFTS or not _SMALLER.fullmatch(looks.get("font-size", "")):
-        return _SHIFTS.get(aligned, 0)
-    moved = looks.get("position") == "relative"
-    for offset, sign in ((looks.get("top", "") * moved, -1), (aligned, 1)):
-        if re.match(r"-?[0.]*[1-9]", offset):
-            return -sign if offset.startswith("-") else sign
-    return int(aligned in ("top", "text-top"))
-
-
-def _joined(base: str, address: str) -> str:
-    try:
-        return urljoin(base, address)
-    except ValueError:
-        return address
-
-
-def _faint(outer: frozenset[str], looks: Mapping[str, str], blank: bool) -> frozenset[str]:
-    hiding = {
-        "visibility": looks.get("visibility") in ("hidden", "collapse"),
-        "font-size": _NOTHING.fullmatch(looks.get("font-size", "")),
-        "color": blank and re.fullmatch(_WHITE, looks.get("color", "")),
-    }
-    return outer.difference(looks) | {name for name, hides in hiding.items() if hides}
 
 
 def _own_text(tag: str, attributes: Mapping[str, str]) -> str:

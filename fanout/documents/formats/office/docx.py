@@ -151,6 +151,8 @@ class _Story:
         self._paragraph_style, self._on_white = named, on_white
         spans = list(self._inline(paragraph, style))
         self._paragraph_style, self._on_white = outer
+        for field in self._fields:  # one that was never closed must not swallow the document
+            field.showing = True
         return spans
 
     def _paragraph(

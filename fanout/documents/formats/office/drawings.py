@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from fanout.documents.extracts import Gap
+from fanout.documents.extracts import EMBEDDED, Gap
 from fanout.documents.formats.office.package import Part, reference
 from fanout.documents.formats.picture import Pictures
 from fanout.documents.markup import equations, figures, inline, numerals, symbols
@@ -15,7 +15,7 @@ from fanout.documents.trees import Element, child, integer, name, outermost, val
 
 _INCH = 914400
 _SKIPPED = frozenset({"Fallback", "extLst"})  # a fallback repeats its neighbour for old programs
-_DRAWN = frozenset({"sp", "grpSp", "pic", "graphicFrame", "cxnSp"})
+SHAPES = frozenset({"sp", "grpSp", "pic", "graphicFrame", "cxnSp"})
 _CONTENT = frozenset({"txBody", "tbl", "chart", "relIds", "blip"})
 _NUMBERING = re.compile(r"(alphaLc|alphaUc|romanLc|romanUc)?.*?(ParenBoth|ParenR|Period|)$")
 _NUMERALS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
@@ -30,7 +30,7 @@ class Drawings:
         self._part, self._pictures, self._inherited = part, pictures, inherited
 
     def shapes(self, holder: Element, style: Style = PLAIN) -> Iterator[Block]:
-        for shape in outermost(holder, _DRAWN, _SKIPPED):
+        for shape in outermost(holder, SHAPES, _SKIPPED):
             yield from self.shape(shape, style)
 
     def shape(self, shape: Element, style: Style = PLAIN) -> Iterator[Block]:
@@ -121,7 +121,7 @@ def area(extent: Element | None) -> float:
 def embedded(part: Part) -> list[Gap]:
     """What a part shows that is stored in a form of its own."""
     reasons = {
-        ("package", "oleObject"): "a file inside a document; save it separately",
+        ("package", "oleObject"): EMBEDDED,
         ("control",): "an ActiveX control, whose value is not read; save the file as PDF",
         ("chartEx",): "a kind of chart that is not read; save the file as PDF",
     }

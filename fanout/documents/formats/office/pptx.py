@@ -6,16 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from fanout.documents.context import Context
 from fanout.documents.extracts import Extract
-from fanout.documents.formats.office.drawings import Drawings, embedded
+from fanout.documents.formats.office.drawings import SHAPES, Drawings, embedded
 from fanout.documents.formats.office.package import Part, reference
 from fanout.documents.formats.picture import Pictures
+from fanout.documents.formats.slides import Slide, deck
 from fanout.documents.markup.blocks import Block, flat
 from fanout.documents.markup.inline import Style
-from fanout.documents.markup.slides import Slide, deck
 from fanout.documents.trees import Element, child, integer, outermost, value, words
 
 _FURNITURE = frozenset({"sldNum", "sldImg", "dt", "hdr"})
-_SHAPES = frozenset({"sp", "grpSp", "pic", "graphicFrame", "cxnSp"})
 
 
 def read(main: Part, context: Context) -> Extract:
@@ -60,7 +59,7 @@ class _Deck:
 
     def _shapes(self, slide: Element, drawings: Drawings, placed: bool = True) -> Iterator[Block]:
         """The title first, wherever it stands in the order of drawing."""
-        shapes = [(_role(shape), shape) for shape in outermost(slide, _SHAPES, {"Fallback"})]
+        shapes = [(_role(shape), shape) for shape in outermost(slide, SHAPES, {"Fallback"})]
         for role, shape in sorted(shapes, key=lambda each: each[0] not in ("title", "ctrTitle")):
             if role not in _FURNITURE:
                 yield from drawings.shape(shape, Style(hidden=placed and self._is_beside(shape)))
@@ -79,7 +78,7 @@ class _Deck:
 
     def _is_beside(self, shape: Element) -> bool:
         """Whether a shape lies wholly off the slide."""
-        frame = next(outermost(shape, {"xfrm"}, _SHAPES), None)
+        frame = next(outermost(shape, {"xfrm"}, SHAPES), None)
         if frame is None or self._size is None or frame.get("rot"):
             return False
         for axis in "xy":

@@ -10,8 +10,8 @@ from fanout.documents.formats.opendocument import sheets
 from fanout.documents.formats.opendocument.styles import Styles
 from fanout.documents.formats.opendocument.text import SHAPES, Text
 from fanout.documents.formats.picture import Pictures
+from fanout.documents.formats.slides import Slide, deck
 from fanout.documents.markup.blocks import Block, Flow, flat
-from fanout.documents.markup.slides import Slide, deck
 from fanout.documents.trees import Element, name, outermost, parse, value
 from fanout.documents.zips import Zip
 

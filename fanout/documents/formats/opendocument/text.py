@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from fanout.documents.extracts import Gap, line
+from fanout.documents.extracts import EMBEDDED, Gap, line
 from fanout.documents.formats.opendocument import styles
 from fanout.documents.formats.opendocument.styles import Styles
 from fanout.documents.formats.picture import Pictures
@@ -217,7 +217,7 @@ class Text:
         if (inner := child(shape, "object")) is not None:
             return self._object(inner, look)
         if child(shape, "object-ole") is not None:
-            self.gaps.append(("an embedded file", "a file inside a document; save it separately"))
+            self.gaps.append(("an embedded file", EMBEDDED))
         self._floating += list(self.blocks(shape, look))
         if (image := child(shape, "image")) is not None and child(shape, "table") is None:
             self.pictures.show(
@@ -235,7 +235,7 @@ class Text:
         elif child(root, "body") is None and (math := next(root.iter("{*}math"), None)) is not None:
             return equations.mathml(math)
         else:
-            self.gaps.append(("an embedded file", "a file inside a document; save it separately"))
+            self.gaps.append(("an embedded file", EMBEDDED))
         return ""
 
     def _picture(self, image: Element) -> bytes:

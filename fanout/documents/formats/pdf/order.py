@@ -25,31 +25,42 @@ def place(words: list[Word], added: list[Word]) -> None:
     moved, first = set(added), added[0]
     words[:] = [word for word in words if word not in moved]
     y = first.box.middle[1]
-    level = [n for n, word in enumerate(words) if word.bottom < y < word.top and word.upright]
-    before = [n for n in level if words[n].left < first.left]
-    near = [
-        n for n in level if words[n].left - first.left >= 0 and words[n].gap(first) < first.size
-    ]
-    first.breaks, first.joined = not level, False
-    if level:
-        after = min(near or level, key=lambda n: words[n].left)
-        at = after if near or not before else max(before, key=lambda n: words[n].left) + 1
-        rise = words[min(at, level[-1])].baseline - first.baseline
+    line = [word for word in words if word.bottom < y < word.top and word.upright]
+    first.breaks, first.joined = not line, False
+    if line:
+        neighbour = _neighbour(first, line)
+        at = words.index(neighbour) + (neighbour.left < first.left)
+        rise = neighbour.baseline - first.baseline
         for word in added:
             word.baseline += rise
-        if at == after:
-            first.breaks, words[at].breaks = words[at].breaks, False
+        if neighbour.left >= first.left:
+            first.breaks, neighbour.breaks = neighbour.breaks, False
     else:
-        above = [n for n, word in enumerate(words) if word.bottom >= y]
-        nearest = min(
-            above,
-            key=lambda n: (round(words[n].bottom), abs(words[n].left - first.left)),
-            default=-1,
-        )
-        at = next((n for n in range(nearest + 1, len(words)) if words[n].breaks), len(words))
-    for after_it in words[at : at + 1]:
-        after_it.joined = after_it.mends = False
+        at = _line_below(words, first)
+    for following in words[at : at + 1]:
+        following.joined = following.mends = False
     words[at:at] = added
+
+
+def _neighbour(added: Word, line: Sequence[Word]) -> Word:
+    """Its label: a word that follows it closely, as after a tick box, or else the one before."""
+    before = max((w for w in line if w.left < added.left), key=lambda w: w.left, default=None)
+    after = min((w for w in line if w.left >= added.left), key=lambda w: w.left, default=None)
+    if after and (not before or after.gap(added) < added.size):
+        return after
+    assert before
+    return before
+
+
+def _line_below(words: Sequence[Word], added: Word) -> int:
+    """Where the line starts that was written after the nearest one above."""
+
+    def distance(index: int) -> tuple[int, float]:
+        return round(words[index].bottom), abs(words[index].left - added.left)
+
+    above = (index for index, word in enumerate(words) if word.bottom >= added.box.middle[1])
+    later = range(min(above, key=distance, default=-1) + 1, len(words))
+    return next((index for index in later if words[index].breaks), len(words))
 
 
 def has_strays(words: Sequence[Word]) -> bool:
@@ -83,14 +94,10 @@ def _strays(words: Sequence[Word]) -> Iterator[tuple[list[Word], Sequence[Word]]
     for start, end in pairwise([*starts, len(words)]):
         first, before = words[start], words[start - 1]
         lowest = min(lowest, before.baseline)
-        passed = first.baseline > lowest + first.size or (
-            first.breaks and first.right < before.left and first.baseline >= lowest
-        )
-        if (
-            passed
-            and not _is_within(first, before)
-            and sum(len(w.text) for w in words[start:end]) < _STRAY
-        ):
+        behind = first.breaks and first.right < before.left and first.baseline >= lowest
+        passed = behind or first.baseline > lowest + first.size
+        short = passed and sum(len(word.text) for word in words[start:end]) < _STRAY
+        if short and not _is_within(first, before):
             count += 1
             if count > _MOST_STRAYS:
                 return

@@ -75,8 +75,8 @@ def _read(source: pdfium.PdfPage, added: Annotations, own: int | None) -> Page:
     if strays:
         order.reseat(page.words)
     shifts.mark(page.words)
+    late = [] if own is None else [w for w in page.words if characters.spans[w][0] >= own]
     for box, text in added.written:
-        late = [w for w in page.words if characters.spans.get(w, (-1,))[0] >= (own or 0)]
         typed = [word for word in late if turn(*box).holds(*word.box.middle)]
         order.place(page.words, typed or order.made_up(text, turn(*box)))
     fields = [(turn(*box), text) for box, text in added.ticks]

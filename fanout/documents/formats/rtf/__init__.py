@@ -6,19 +6,17 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lxml import etree
-
 from fanout.documents.context import Context
-from fanout.documents.extracts import Builder, Extract, line
+from fanout.documents.extracts import EMBEDDED, Builder, Extract, line
 from fanout.documents.formats import html
 from fanout.documents.formats.picture import Pictures
+from fanout.documents.formats.rtf import objects
 from fanout.documents.formats.rtf.syntax import Control, Group, parse
 from fanout.documents.formats.rtf.tables import Rows
 from fanout.documents.formats.rtf.text import Fonts
-from fanout.documents.markup import equations, fields, inline, numerals, symbols
+from fanout.documents.markup import fields, inline, numerals, symbols
 from fanout.documents.markup.blocks import Block, Flow, Paragraph, flat
 from fanout.documents.markup.inline import PLAIN, Span, Style
-from fanout.documents.trees import Element
 
 _UNSHOWN = frozenset({
     *("fonttbl", "colortbl", "stylesheet", "info", "listtable", "listoverridetable", "revtbl"),
@@ -27,7 +25,6 @@ _UNSHOWN = frozenset({
 _KNOWN = frozenset({"shppict", "nesttableprops", "ud", "do"})
 _MARGIN = re.compile(r"(header|footer)[lrf]?")
 _HEADING = re.compile(r"heading ([1-9])|title", re.I)
-_TWIPS = 1440
 
 
 class _Look(NamedTuple):
@@ -203,12 +200,9 @@ class _Story:
         elif kind in ("pict", "shp", "shpgrp"):
             self._drawing(group, apart)
         elif kind == "object":
-            document.built.gaps.append(
-                ("an embedded file", "a file inside a document; save it separately")
-            )
+            document.built.gaps.append(("an embedded file", EMBEDDED))
         elif kind == "mmath":
-            found = (each for inner in ("moMathPara", "moMath") for each in group.find(inner))
-            self._mark(equations.office(self._equation(next(found, group))), look)
+            self._mark(objects.equation(group, self._fonts), look)
         elif kind == "upr":  # the same text twice, the second time in Unicode
             self.read(next(group.find("ud"), group), look)
         elif kind in _KNOWN or not (group.optional or kind in _UNSHOWN):
@@ -216,58 +210,22 @@ class _Story:
 
     def _field(self, field: Group, look: _Look) -> None:
         code = "".join(map(self._fonts.words, field.find("fldinst")))
-        for form in field.find("formfield"):
-            settings = {k: v for part in (form, *form.groups()) for k, v in part.controls().items()}
-            # 25 stands for whatever the default is.
-            chosen = settings.get("ffdefres" if settings.get("ffres", 25) == 25 else "ffres") or 0
-            if settings.get("fftype") in (1, 2):
-                entries = [self._fonts.words(entry) for entry in form.find("ffl")]
-                ticks = settings["fftype"] == 1
-                self._write(
-                    f"{inline.box(chosen == 1)} " if ticks else "".join(entries[chosen:][:1]), look
-                )
-                return
+        if control := objects.control(field, self._fonts):
+            self._write(control, look)
+            return
         result = next(field.find("fldrslt"), Group())
         self.read(result, look._replace(style=look.style._replace(link=fields.link(code))))
         if not self._fonts.words(result).strip():
             self._write(fields.shown(code), look)
 
     def _drawing(self, drawing: Group, look: _Look) -> None:
-        properties = {
-            "".join(map(self._fonts.words, each.find("sn"))): "".join(
-                map(self._fonts.words, each.find("sv"))
-            )
-            for each in drawing.find("sp")
-        }
-        self._write(
-            inline.picture(properties.get("wzDescription"), inline=drawing.kind == "pict"), look
-        )
-        self._floating += [Paragraph(properties.get("gtextUNICODE", ""))]
+        properties, is_picture = objects.properties(drawing, self._fonts), drawing.kind == "pict"
+        self._write(inline.picture(properties.get("wzDescription"), inline=is_picture), look)
+        self._floating.append(Paragraph(properties.get("gtextUNICODE", "")))  # a watermark
         for box in drawing.find("shptxt"):
             self._floating += self._document.blocks(box, look)
-        for picture in [drawing] if drawing.kind == "pict" else list(drawing.find("pict"))[:1]:
-            size = picture.controls()
-            sides = (
-                (size.get(f"pic{a}goal") or 0) * (size.get(f"picscale{b}") or 100)
-                for a, b in ("wx", "hy")
-            )
-            width, height = (side / 100 / _TWIPS for side in sides)
-            self._document.pictures.show(picture.binary, width * height)
-
-    def _equation(self, group: Group) -> Element:
-        """Word's XML for it, which RTF spells with the same names."""
-        element = etree.Element(group.kind.removeprefix("m") or "box")
-        text = re.sub("[\0-\x1f\ufffe\uffff]", "", self._fonts.words(group))
-        if group.kind == "mr" or not any(group.groups()):
-            element.set("val", text)
-            if not group.kind.endswith(("Pr", "hr")):
-                etree.SubElement(element, "t").text = text
-            return element
-        for inner in group.groups():
-            if inner.kind != "mmathPict":
-                node = self._equation(inner)
-                element.extend(list(node) if not inner.kind.startswith("m") else [node])
-        return element
+        if picture := drawing if is_picture else next(drawing.find("pict"), None):
+            self._document.pictures.show(picture.binary, objects.square_inches(picture))
 
 
 def _changed(look: _Look, control: Control, default_font: int) -> _Look:
