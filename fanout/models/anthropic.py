@@ -127,21 +127,21 @@ def read(body: Any, position: int) -> turns.Turn:
     return turns.turn_of(words, calls, kept, answer.stop_reason)
 
 
-def assemble(events: Iterable[tuple[float, Json]]) -> tuple[Json | None, float | None]:
-    """The body, or None if the stream broke off, and the seconds to its first token."""
+def assemble(events: Iterable[tuple[float, Json]]) -> tuple[Json | None, list[float]]:
+    """The body, or None if the stream broke off, and the seconds to each piece of it."""
     body: Json = {}
     blocks: dict[int, Json] = {}
-    first = None
+    times: list[float] = []
     for seconds, event in events:
         match event:
             case {"error": error} if error:
-                return {"error": error}, first
+                return {"error": error}, times
             case {"type": "message_start", "message": message}:
                 body = {**message, "stop_reason": None}
             case {"type": "content_block_start", "index": index, "content_block": block}:
                 blocks[index] = block
             case {"type": "content_block_delta", "index": index, "delta": delta}:
-                first = seconds if first is None else first
+                times.append(seconds)
                 if name := _PIECES.get(delta["type"]):
                     blocks[index][name] = blocks[index].get(name, "") + delta[name]
             case {"type": "message_delta", "delta": delta}:
@@ -150,8 +150,8 @@ def assemble(events: Iterable[tuple[float, Json]]) -> tuple[Json | None, float |
                 usage = {**(body.get("usage") or {}), "output_tokens": None, **last}
                 body |= {**delta, "usage": usage}
     if body.get("stop_reason") is None:
-        return None, first
-    return body | {"content": [_whole(block) for block in blocks.values()]}, first
+        return None, times
+    return body | {"content": [_whole(block) for block in blocks.values()]}, times
 
 
 def _whole(block: Json) -> Json:

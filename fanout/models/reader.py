@@ -24,9 +24,10 @@ _RUN = re.compile(r"(.)\1{3,}", re.DOTALL)
 
 
 def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Failure:
-    body, first_token = parse(exchange.answer), None
+    body = parse(exchange.answer)
+    times: list[float] = []
     if body is None and exchange.status < 300 and endpoint.model.stream:
-        body, first_token = streams.assemble(endpoint.api, exchange.chunks)
+        body, times = streams.assemble(endpoint.api, exchange.chunks)
     had_schema = exchange.status >= 400 and endpoint.schema_for(request) is not None
     head = Head(exchange.status, exchange.headers, had_schema)
     got = judge(endpoint, head, exchange.text if body is None else body, len(request.messages))
@@ -39,7 +40,7 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
         )
         cut = Failure(Fault.TOO_LONG, said, usage=got.usage, tier=got.tier)
         return replace(cut, status=head.status, request_id=got.request_id)
-    return got if first_token is None else replace(got, first_token=first_token)
+    return replace(got, first_token=times[0], token_times=tuple(times)) if times else got
 
 
 def read_broken(endpoint: Endpoint, exchange: Exchange, failure: Failure) -> Failure:

@@ -13,16 +13,17 @@ Events = Iterable[tuple[float, Json]]
 _BROKEN = {"message": "the stream ended before the reply did"}
 # Fields that arrive in pieces. Any other is sent whole, and some servers repeat it.
 _PIECES = {"content", "refusal", "reasoning", "reasoning_content", "arguments", "reasoning_details"}
+_TOKENS = (*sorted(_PIECES), "tool_calls")
 
 
-def assemble(api: str, chunks: list[tuple[float, bytes]]) -> tuple[Json, float | None]:
-    """The body, and the seconds to its first token."""
+def assemble(api: str, chunks: list[tuple[float, bytes]]) -> tuple[Json, list[float]]:
+    """The body, and the seconds to each piece that had tokens in it."""
     try:
         reader = {"chat": _chat, "responses": _responses, "messages": anthropic.assemble}[api]
-        body, first = reader(_events(chunks))
+        body, times = reader(_events(chunks))
     except (AttributeError, TypeError, KeyError):
-        return {"error": {"message": "the stream is not made of a reply's pieces"}}, None
-    return {"error": _BROKEN} if body is None else body, first
+        return {"error": {"message": "the stream is not made of a reply's pieces"}}, []
+    return {"error": _BROKEN} if body is None else body, times
 
 
 def _events(chunks: list[tuple[float, bytes]]) -> Iterator[tuple[float, Json]]:
@@ -37,12 +38,13 @@ def _events(chunks: list[tuple[float, bytes]]) -> Iterator[tuple[float, Json]]:
             yield seconds, event if isinstance(event, dict) else {"error": _BROKEN}
 
 
-def _chat(events: Events) -> tuple[Json, float | None]:
+def _chat(events: Events) -> tuple[Json, list[float]]:
     body: Json = {}
     message: Json = {}
     calls: list[Json] = []
     latest: dict[object, Json] = {}
-    first = reason = None
+    times: list[float] = []
+    reason = None
     for seconds, event in events:
         body |= {
             name: event[name]
@@ -52,8 +54,8 @@ def _chat(events: Events) -> tuple[Json, float | None]:
         for choice in event.get("choices") or ():
             reason = choice.get("finish_reason") or reason
             delta = choice.get("delta") or {}
-            if first is None and any(delta.get(name) for name in (*_PIECES, "tool_calls")):
-                first = seconds
+            if any(map(delta.get, _TOKENS)):
+                times.append(seconds)
             for call in delta.pop("tool_calls", None) or ():
                 index = call.pop("index", None)
                 if index is None or _begins_another(latest.get(index), call):
@@ -63,9 +65,9 @@ def _chat(events: Events) -> tuple[Json, float | None]:
             _extend(message, delta)
     if reason is None:
         # Counts seen before the end are running totals, and not the bill.
-        return {"error": body.get("error", _BROKEN)}, first
+        return {"error": body.get("error", _BROKEN)}, times
     message["tool_calls"] = calls
-    return body | {"choices": [{"message": message, "finish_reason": reason}]}, first
+    return body | {"choices": [{"message": message, "finish_reason": reason}]}, times
 
 
 def _begins_another(call: Json | None, piece: Json) -> bool:
@@ -93,14 +95,14 @@ def _parts(content: Any) -> list[Any]:
     return content if isinstance(content, list) else [{"type": "text", "text": content}]
 
 
-def _responses(events: Events) -> tuple[Json, float | None]:
-    first = None
+def _responses(events: Events) -> tuple[Json, list[float]]:
+    times: list[float] = []
     for seconds, event in events:
         kind = event.get("type")
-        if first is None and event.get("delta"):
-            first = seconds
+        if event.get("delta"):
+            times.append(seconds)
         if kind in ("response.completed", "response.incomplete", "response.failed"):
-            return event.get("response") or {}, first
+            return event.get("response") or {}, times
         if kind == "error":
-            return {"error": event.get("error") or event}, first
-    return {"error": _BROKEN}, first
+            return {"error": event.get("error") or event}, times
+    return {"error": _BROKEN}, times

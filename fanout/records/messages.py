@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from budgets import Usage
 
@@ -74,6 +76,7 @@ class Reply:
     a guess, or could not be read as text. `request_id` is the provider's name for the call.
     `context_full` is the provider's own word for it; `Endpoint.context_filled` also goes by counts.
     `tier` is the provider's name for the service tier that it used, and "batch" for a batch's line.
+    `token_times` are the seconds to each piece of a stream. They are not journalled.
     """
 
     message: Message
@@ -86,6 +89,9 @@ class Reply:
     context_full: bool = False
     tier: str | None = None
     request_id: str | None = field(default=None, compare=False)
+    token_times: Annotated[tuple[float, ...], Field(exclude=True)] = field(
+        default=(), compare=False
+    )
 
 
 class Fault(enum.StrEnum):

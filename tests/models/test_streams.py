@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from fanout import testing
+from fanout.journal import codec
 from fanout.models import streams
 from fanout.records.messages import Failure, Fault, ToolCall
 
@@ -20,7 +21,8 @@ def delta(finish=None, **fields):
 async def test_a_streamed_reply_equals_the_plain_one(provider, ask, answer):
     provider.script = answer
     plain, streamed = await ask(), await ask(stream=True)
-    assert streamed.first_token > 0
+    assert streamed.token_times[0] == streamed.first_token > 0
+    assert "token_times" not in codec.dump(streamed)
     assert replace(streamed, first_token=None) == plain
 
 
@@ -50,7 +52,7 @@ def test_a_responses_stream_is_read_from_its_last_event():
     piece = {"type": "response.output_text.delta", "delta": "Hi"}
     end = {"type": "response.completed", "response": response}
     chunks = [(1.0, events(piece).encode()), (2.0, events(end).encode())]
-    assert streams.assemble("responses", chunks) == (response, 1.0)
+    assert streams.assemble("responses", chunks) == (response, [1.0])
     assert "error" in streams.assemble("responses", chunks[:1])[0]
 
 
@@ -72,5 +74,5 @@ def test_the_first_token_is_the_first_event_with_words_however_the_bytes_arrive(
     words = events(delta(content="日本")).encode()
     rest = events(delta("stop", content="語")).encode()
     chunks = [(1.0, opening), *((2.0, bytes([byte])) for byte in words), (3.0, rest)]
-    body, first = streams.assemble("chat", chunks)
-    assert (body["choices"][0]["message"]["content"], first) == ("日本語", 2.0)
+    body, times = streams.assemble("chat", chunks)
+    assert (body["choices"][0]["message"]["content"], times) == ("日本語", [2.0, 3.0])
