@@ -21,10 +21,11 @@ _FORKS.set_forkserver_preload([Coordinator.__module__, "fanout.models.plain", "p
 def cut_short(provider, when, drive, *, by=signal.SIGKILL):
     """Call `drive()`, and send it a signal while the first call that `when` picks is in flight.
 
-    That call is billed, and never answered. Returns whether there was such a call.
+    That call is billed, and never answered; a signal that only stops the run is sent twice.
+    Returns whether there was such a call.
     """
     process = _FORKS.Process(target=_sit, args=(cloudpickle.dumps(drive), dict(os.environ)))
-    script, picked = provider.script, []
+    script, picked, again = provider.script, [], False
 
     def watch(call):
         if picked or not when(call):
@@ -36,7 +37,12 @@ def cut_short(provider, when, drive, *, by=signal.SIGKILL):
     provider.script = watch
     try:
         process.start()
-        process.join()
+        while process.is_alive():
+            waited = bool(picked)
+            process.join(0.3)
+            if waited and by != signal.SIGKILL and process.is_alive() and not again:
+                again = True
+                os.kill(process.pid, by)
     finally:
         provider.script = script
         process.kill()

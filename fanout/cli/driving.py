@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import signal
+import threading
 from collections.abc import Callable, Sequence
 
 from fanout.cli.output import command, money, print_report, say
@@ -12,6 +14,7 @@ from fanout.coordinator.options import Watcher
 from fanout.host import CANCELLED
 from fanout.journal import Journal
 from fanout.records.errors import FanoutError, JournalError
+from fanout.records.text import line
 from fanout.views.bills import Tally
 from fanout.views.report import Report
 
@@ -25,14 +28,14 @@ def drive(args: argparse.Namespace, go: Callable[[Sequence[Watcher]], Report]) -
         from fanout.views.spans import Spans
 
         watchers.append(Spans())
+    _stop_on_termination()
     try:
         with progress:
             report = go(watchers)
     except KeyboardInterrupt:
         if progress.run is not None:
             with contextlib.suppress(OSError):  # after a hangup there is no terminal to tell
-                carry_on = command(args, "resume", progress.run)
-                say(f"Interrupted.{_spent(args, progress.run)} To carry on: {carry_on}")
+                say(line(f"Interrupted.{standing(args, progress.run)}"))
         raise
     except JournalError as error:
         error.mid_run = progress.started
@@ -41,18 +44,33 @@ def drive(args: argparse.Namespace, go: Callable[[Sequence[Watcher]], Report]) -
     return _EXIT.get(report.status, 1)
 
 
-def _spent(args: argparse.Namespace, run: str) -> str:
-    """From the journal, since the last events may never have been delivered."""
+def standing(args: argparse.Namespace, run: str) -> str:
+    """What a run has spent, and what to do next.
+
+    It is from the journal, since the last events may never have been delivered.
+    """
+    carry_on = f" To carry on: {command(args, 'resume', run)}"
     waits = CANCELLED.set(lambda: True)
     try:
         with Journal(args.journal) as journal:
             stored = journal.run(run)
             if stored["status"] == "running":  # its books could not be closed
-                return ""
+                return carry_on
             bill = Tally(journal, stored).bill()
     except FanoutError:
-        return ""
+        return carry_on
     finally:
         CANCELLED.reset(waits)
     total, uncertain = (money(amount, bill.unit) for amount in (bill.total, bill.uncertain))
-    return f" Spent {total}, of which {uncertain} is uncertain."
+    spent = f" Spent {total}, of which {uncertain} is uncertain."
+    if stored["status"] in ("interrupted", "planned"):
+        return spent + carry_on
+    return f"{spent} It had ended as {stored['status']}: {command(args, 'show', run)}"
+
+
+def _stop_on_termination() -> None:
+    """As on Ctrl-C, even where that is ignored, as it is in a script's background jobs."""
+    if threading.current_thread() is threading.main_thread():
+        for number in signal.Signals:
+            if number.name in ("SIGTERM", "SIGHUP") and callable(signal.getsignal(number)):
+                signal.signal(number, signal.default_int_handler)

@@ -21,6 +21,7 @@ COMMANDS = {
     "run": "answer a goal, under a budget",
     "plan": "show a run's tasks, shares and cost; spends nothing",
     "resume": "carry a run on, top it up, or retry what it excluded",
+    "stop": "stop a run, and let its calls in flight finish",
     "runs": "list runs",
     "show": "print a run's report, or export it",
     "approve": "let one waiting tool call run",

@@ -75,6 +75,15 @@ class Progress:
                 self._enter("working", event["todo"])
             case "merging":
                 self._enter("merging", 0)
+            case "stopping":
+                self._phase = "stopping"
+                self._say(
+                    f"Stopping: waiting up to {event['seconds']:g} seconds for "
+                    f"{counted(event['calls'], 'call')} in flight. Ctrl-C again leaves at once, "
+                    "and books their worst case."
+                    if event["calls"]
+                    else "Stopping."
+                )
             case "call_finished":
                 self._spent = event["spent"]
                 if event["kind"] == "model" and event["outcome"] in _SETBACKS:

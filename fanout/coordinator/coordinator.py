@@ -56,6 +56,7 @@ class Coordinator:
         """Do the job. Only bad input or a broken journal raises; all else is in the report.
 
         Cancelling it leaves the run resumable, with the calls in flight booked as uncertain.
+        `stop` lets them finish.
 
         Money:
             budget, budget_tokens: the cap, in dollars or in tokens. A paid model needs one.
@@ -176,6 +177,16 @@ class Coordinator:
                 **options,
             )
         )
+
+    def stop(self, run: str) -> bool:
+        """Have a run start nothing more, in whichever process drives it. False if none does.
+
+        This returns at once. The calls in flight have a minute to finish, and the run then ends
+        as "interrupted", to be resumed.
+        """
+        require(run=run)
+        with self._journal() as journal:
+            return journal.ask_to_stop(run)
 
     def report(self, run: str) -> Report:
         """A stored run's report, as it stands now."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import math
+import os
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -33,7 +34,7 @@ from fanout.journal import (
     tasks,
     texts,
 )
-from fanout.records.errors import InputError, Stopped
+from fanout.records.errors import InputError, Interrupted, Stopped
 from fanout.records.estimates import Estimate
 from fanout.records.events import Events
 from fanout.records.settings import Settings
@@ -194,7 +195,8 @@ class Driver:
         done = int(isinstance(job.stages[0], Planning))
         if "0" not in notes.get(journal, self._run["id"], "round"):
             await self._drive(job, until=done)
-            if error := self._run["error"]:
+            stopped = self._run["status"] == "interrupted" and "it was stopped while planning"
+            if error := self._run["error"] or stopped:
                 raise Stopped(f"run {self._run['name']}: {error}")
         spent = calls.spent_by_run(journal, self._run["id"])
         planned = list(tasks.states_of(journal, self._run["id"]))
@@ -240,8 +242,14 @@ class Driver:
                 deadline=self._began + (job.pace.deadline or math.inf),
                 retry_excluded=retry_excluded,
                 topped_up=topped_up,
+                asked_to_stop=self._stop_requests(log.run),
             )
             await run.drive(until)
+
+    def _stop_requests(self, run: int) -> Callable[[], Interrupted | None]:
+        """From this process, or through the journal from any other."""
+        request, asked = self._journal.locks.stop_request(run), Interrupted("it was asked to stop")
+        return lambda: self._switch.stopping or (asked if os.access(request, os.F_OK) else None)
 
     async def _report(self) -> Report[Any]:
         run = self._run

@@ -13,13 +13,14 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
+from contextvars import ContextVar
 from typing import TypeVar
 
 import anyio
 import trio
 
 from fanout.host import CANCELLED, Host, Portal, ended, on_abort, open_portal, soon, ungrouped
-from fanout.records.errors import FanoutError, Stopped
+from fanout.records.errors import FanoutError, Interrupted, Signalled, Stopped
 
 T = TypeVar("T")
 
@@ -33,10 +34,11 @@ class Cancelled(Stopped):
 
 
 class Switch:
-    """Cancels a run from any thread, before or after it has `begun` to be driven."""
+    """Cancels or stops a run from any thread, before or after it has `begun` to be driven."""
 
     def __init__(self) -> None:
         self.begun = False
+        self.stopping: Interrupted | None = None
         self._due = math.inf
         self._apply: Callable[[], object] = lambda: None
 
@@ -45,12 +47,21 @@ class Switch:
         self._due = min(self._due, time.monotonic() + patience)
         self._apply()
 
+    def stop(self, why: Interrupted, *, patience: float = 0) -> None:
+        """Let the calls in flight finish. A run that has not begun has none, and is cancelled."""
+        self.stopping = self.stopping or why
+        if not self.begun:
+            self.throw(patience=patience)
+
     def begin(self) -> None:
         self.begun = True
         self._apply()
 
     def thrown(self) -> bool:
         return self._seconds_left() <= 0
+
+    def in_a_hurry(self) -> bool:
+        return self.thrown() or isinstance(self.stopping, Signalled)
 
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
@@ -76,6 +87,10 @@ class Switch:
         return 0 if self.begun and self._due < math.inf else self._due - time.monotonic()
 
 
+SWITCHES = ContextVar[list[Switch] | None]("switches", default=None)
+"""A script collects its runs' switches here, but not those of runs that its tools start."""
+
+
 class Engine:
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -86,9 +101,12 @@ class Engine:
         """Await `work` on trio. A cancelled caller throws `switch`, and waits for the end."""
 
         async def switched(host: Host) -> T:
-            CANCELLED.set(switch.thrown)
+            CANCELLED.set(switch.in_a_hurry)
+            SWITCHES.set(None)
             return await work(host)
 
+        if (switches := SWITCHES.get()) is not None:
+            switches.append(switch)
         if trio.lowlevel.in_trio_task():
             return await _in_place(switched, switch)
         host = Host(asyncio.get_running_loop())

@@ -1,4 +1,4 @@
-"""A run in the background: a stream of its events, a way to cancel it, and its report."""
+"""A run in the background: a stream of its events, ways to end it early, and its report."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from fanout.coordinator.inputs import budget_of
 from fanout.coordinator.options import Options, T, Watcher
 from fanout.host import ungrouped
 from fanout.models import Model, resolve
+from fanout.records.errors import Interrupted
 from fanout.records.events import Event
 from fanout.views.report import Bill, Report
 from merge import Coverage
@@ -35,12 +36,16 @@ class Running(Generic[T]):
     def __aiter__(self) -> AsyncIterator[Event]:
         return self._receive
 
-    def cancel(self) -> None:
-        """Stop now. The report's status is "interrupted", and the run can be resumed.
+    def stop(self) -> None:
+        """Start nothing more, and give the calls in flight a minute to finish.
 
-        A run that is still reading its documents a few seconds later is not stored: the report's
-        `run` is then empty.
+        The report's status is "interrupted", and the run can be resumed. A run that is still
+        reading its documents a few seconds later is not stored: the report's `run` is then empty.
         """
+        self._switch.stop(Interrupted("the run was asked to stop"), patience=_TO_BE_STORED)
+
+    def cancel(self) -> None:
+        """As `stop`, but at once: the calls in flight are booked as uncertain."""
         self._switch.throw(patience=_TO_BE_STORED)
 
     async def report(self) -> Report[T]:

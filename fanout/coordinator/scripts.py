@@ -6,34 +6,43 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import contextvars
 import functools
+import math
+import os
+import signal
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
+from fanout.coordinator.engine import SWITCHES, Switch
 from fanout.host import CLEANUP, ended, exited, on_a_loop
+from fanout.records.errors import Signalled
 
 T = TypeVar("T")
 
 _MOST_THREADS = 32  # as in asyncio's own pool
+_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_ECHO = 0.02  # seconds; `timeout` and its like send one signal twice, to a process and its group
 
 
 def block_on(start: Callable[[], Coroutine[Any, Any, T]]) -> T:
-    """Run a coroutine to its end, also where a loop is already running, as in a notebook."""
+    """Run a coroutine to its end, also where a loop is already running, as in a notebook.
+
+    The first Ctrl-C stops its run and the second cancels it. It is raised when the run has ended.
+    """
+    script = _Script(start)
     if not on_a_loop():
-        return _run(start())
+        with _signals_put_off(script.interrupt):
+            return _run(script.main())
     result: Future[T] = Future()
-    cancel: Future[Callable[[], object]] = Future()
 
     async def main() -> None:
-        task = asyncio.current_task()
-        assert task is not None
-        cancel.set_result(lambda: task.get_loop().call_soon_threadsafe(task.cancel))
         try:
-            result.set_result(await start())
+            result.set_result(await script.main())
         except BaseException as error:
             result.set_exception(error)
 
@@ -42,10 +51,71 @@ def block_on(start: Callable[[], Coroutine[Any, Any, T]]) -> T:
     try:
         return result.result()
     except KeyboardInterrupt:
-        if not result.done():
-            cancel.result()()
-            result.exception()
+        while not result.done() and script.interrupt():
+            with contextlib.suppress(KeyboardInterrupt):
+                result.exception()
         raise
+
+
+class _Script(Generic[T]):
+    def __init__(self, start: Callable[[], Coroutine[Any, Any, T]]) -> None:
+        self._start = start
+        self._switches: list[Switch] = []
+        self._task: asyncio.Task[Any] | None = None
+        self._stopped = self._cancelled = False
+
+    async def main(self) -> T:
+        self._task = asyncio.current_task()
+        if self._cancelled:
+            raise asyncio.CancelledError
+        SWITCHES.set(self._switches)
+        return await self._start()
+
+    def interrupt(self) -> bool:
+        """Stop, or else cancel. False if both have been tried, and all that is left is to leave."""
+        if self._cancelled:
+            return False
+        if not self._stopped and self._switches and self._switches[-1].begun:
+            self._stopped = True
+            self._switches[-1].stop(Signalled("the run was interrupted"))
+            return True
+        self._cancelled = True
+        if self._task is not None and not self._task.done():
+            self._task.get_loop().call_soon_threadsafe(self._task.cancel)
+        return True
+
+
+@contextlib.contextmanager
+def _signals_put_off(heard: Callable[[], bool]) -> Iterator[None]:
+    """Signals that would end the program take effect after the block, or once `heard` refuses.
+
+    One that the program ignores, or handles in its own way, is left alone.
+    """
+    ending = (signal.SIG_DFL, signal.default_int_handler)
+    numbers = _SIGNALS if threading.current_thread() is threading.main_thread() else ()
+    usual = {n: handler for n in numbers if (handler := signal.getsignal(n)) in ending}
+    process, due, last = os.getpid(), list[int](), -math.inf
+
+    def give_back() -> None:
+        for number, handler in usual.items():
+            if signal.getsignal(number) is handle:
+                signal.signal(number, handler)
+        if due:
+            signal.raise_signal(due.pop())
+
+    def handle(number: int, _: object) -> None:
+        nonlocal last
+        due[:] = [number]
+        echo, last = time.monotonic() - last < _ECHO, time.monotonic()
+        if os.getpid() != process or not (echo or heard()):  # a forked child has no run to stop
+            give_back()
+
+    for number in usual:
+        signal.signal(number, handle)
+    try:
+        yield
+    finally:
+        give_back()
 
 
 def _run(main: Coroutine[Any, Any, T]) -> T:

@@ -17,17 +17,23 @@ from fanout.gate.exposure import Exposure
 from fanout.gate.steps import Attempt, Outcome, Step
 from fanout.gate.waiters import Waiters, Want
 from fanout.journal import RunLog, calls, effects
-from fanout.records.errors import Excluded, FanoutError, JournalError, Stopped
+from fanout.records.errors import Excluded, FanoutError, Interrupted, JournalError, Stopped
 from fanout.records.events import Events
+from fanout.records.settings import TO_STOP
 from merge import Reason
 
 T = TypeVar("T")
 
 _NO_USAGE = Usage()
+_LOOK_EVERY = 0.1  # seconds
+_TO_JUDGE = 1  # seconds, for workers to give their verdicts on the last replies
 
 
 class Gate:
-    """`spare` says how much of the money that no share owns may replace lost holds."""
+    """`spare` says how much of the money that no share owns may replace lost holds.
+
+    `asked_to_stop` is consulted before every step leaves, so none leaves after a request.
+    """
 
     def __init__(
         self,
@@ -37,16 +43,20 @@ class Gate:
         events: Events,
         spare: Callable[[], int],
         exposure: Exposure,
+        asked_to_stop: Callable[[], Interrupted | None],
     ) -> None:
         self.log = log
         self.waiters = Waiters()
         self.stopped: FanoutError | None = None
+        self.interrupted: Interrupted | None = None
         self.unit = unit
         self.wave = math.inf
         self._ledger = ledger
         self._events = events
         self._spare = spare
         self._exposure = exposure
+        self._asked_to_stop = asked_to_stop
+        self._in_flight = 0
         self._released: dict[Share, trio.Event] = {}
         self._waits: set[trio.CancelScope] = set()
         last = max(each.last_number(log.journal, log.run) for each in (calls, effects))
@@ -71,17 +81,23 @@ class Gate:
 
     def stop(self, attempt: Attempt, error: FanoutError) -> FanoutError:
         """Let nothing more leave. Calls in flight are paid for, so they are left to finish."""
-        self.stopped = self.stopped or error
-        attempt.halt_with(self.stopped)
-        self.waiters.poke()
-        for wait in self._waits:
-            wait.cancel()
-        return type(self.stopped)(*self.stopped.args)
+        stopped = self._close(error)
+        attempt.halt_with(stopped)
+        return type(stopped)(*stopped.args)
+
+    async def wind_down(self) -> None:
+        """Return once the run has been asked to stop, and nothing more is worth waiting for."""
+        while not self._heed():  # noqa: ASYNC110 (another process may ask)
+            await trio.sleep(_LOOK_EVERY)
+        with trio.move_on_after(TO_STOP):
+            while self._in_flight:  # noqa: ASYNC110
+                await trio.sleep(_LOOK_EVERY)
+            await trio.sleep(_TO_JUDGE)
 
     @contextlib.contextmanager
     def unless_stopped(self, attempt: Attempt) -> Iterator[None]:
         """Around a wait to send. If the run stops, the wait is cut short by that error."""
-        self._require_running(attempt)
+        self.require_running(attempt)
         with trio.CancelScope() as wait:
             self._waits.add(wait)
             try:
@@ -89,7 +105,7 @@ class Gate:
             finally:
                 self._waits.remove(wait)
         if wait.cancelled_caught:
-            self._require_running(attempt)
+            self.require_running(attempt)
 
     async def step(self, attempt: Attempt, step: Step[T]) -> T:
         """Look up, hold, journal, send, settle, journal."""
@@ -111,24 +127,41 @@ class Gate:
         self._journal_intent(attempt, step, number, hold.amount, hold_usd)
         try:
             await self.log.flush()
-            if self.stopped is not None:
-                raise self.stopped
+            self._heed()
+            self.require_running(attempt)
             self._announce("call_started", attempt, step, number)
             outcome = Outcome(None, "interrupted", cost=None, barren=True)
             began = time.monotonic()
+            self._in_flight += 1
             sent = outcome = await step.send()
             return sent.value
         except (Stopped, JournalError) as error:
             raise self.stop(attempt, error) from None
         finally:
+            self._in_flight -= began is not None
             self._end(hold, outcome.cost, exposed)
             seconds = None if began is None else time.monotonic() - began
             self._journal_outcome(attempt, step, number, outcome, hold.amount, hold_usd, seconds)
             step.leave()
 
-    def _require_running(self, attempt: Attempt) -> None:
+    def require_running(self, attempt: Attempt) -> None:
         if self.stopped is not None:
             raise self.stop(attempt, self.stopped)
+
+    def _heed(self) -> bool:
+        """Whether the run has been asked to stop."""
+        if self.interrupted is None and (request := self._asked_to_stop()) is not None:
+            self.interrupted = request
+            self._close(request)
+            self._events.emit("stopping", calls=self._in_flight, seconds=TO_STOP)
+        return self.interrupted is not None
+
+    def _close(self, error: FanoutError) -> FanoutError:
+        self.stopped = self.stopped or error
+        self.waiters.poke()
+        for wait in self._waits:
+            wait.cancel()
+        return self.stopped
 
     async def _hold(self, attempt: Attempt, step: Step[T]) -> tuple[Hold, int]:
         ledger, share = self._ledger, attempt.share
@@ -137,7 +170,7 @@ class Gate:
             await self._released.setdefault(share, trio.Event()).wait()
         if ledger.spendable(share) < step.worst and share.uncertain > share.replaced:
             await self._replace_losses(attempt, step)
-        self._require_running(attempt)  # an outage eats holds, and that is no task's fault
+        self.require_running(attempt)  # an outage eats holds, and that is no task's fault
         money = ledger.spendable(share)
         if money < step.least:
             show = self.unit.show

@@ -120,11 +120,21 @@ class Journal:
         with file.explained(self.path):
             lock = self.locks.take_run(run, patience=1)  # a reader may be looking for a moment
         if lock is None:
-            raise JournalError(f"run {name!r} is already being driven; wait for it, or stop it")
+            raise JournalError(
+                f"run {name!r} is already being driven; wait for it, or end it with `fanout stop`"
+            )
         try:
+            with file.explained(self.path):
+                self.locks.stop_request(run).unlink(missing_ok=True)
             yield
         finally:
             lock.release()
+
+    def ask_to_stop(self, name: str) -> bool:
+        """False if nobody drives the run."""
+        run = self.run(name)["id"]
+        with file.explained(self.path):
+            return self.locks.ask_to_stop(run)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:

@@ -21,6 +21,19 @@ class Locks:
         """The right to drive or change a run, or None while someone else has it."""
         return self._take(f"run-{run}", patience)
 
+    def ask_to_stop(self, run: int) -> bool:
+        """Leave word for a run's driver. False if it has none."""
+        if driven := self._is_driven(run):
+            self.stop_request(run).touch(0o600)
+        return driven
+
+    def stop_request(self, run: int) -> Path:
+        """It exists from when a driver is asked to stop until the run is next claimed."""
+        return self._folder / f"stop-{run}"
+
+    def is_stopping(self, run: int) -> bool:
+        return self.stop_request(run).exists() and self._is_driven(run)
+
     def forget_run(self, run: int) -> None:
         with contextlib.suppress(OSError):
             (self._folder / f"run-{run}").unlink()
@@ -42,6 +55,11 @@ class Locks:
             lock.release()
             path.unlink(missing_ok=True)
         return False
+
+    def _is_driven(self, run: int) -> bool:
+        if (lock := self.take_run(run)) is not None:
+            lock.release()
+        return lock is None
 
     def _take(self, name: str, patience: float) -> BaseFileLock | None:
         lock = self._lock(name)

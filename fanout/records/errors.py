@@ -46,6 +46,14 @@ class Stopped(FanoutError):
     """
 
 
+class Interrupted(Stopped):
+    """Somebody asked the run to stop."""
+
+
+class Signalled(Interrupted):
+    """Its process was asked to end, which says nothing of work that can outlive it."""
+
+
 class Excluded(FanoutError):
     """A task cannot be trusted. It ends that task, with this reason, and no other.
 

@@ -66,6 +66,14 @@ class RunAborted(_Event):
     error: str
 
 
+class StoppingEvent(_Event):
+    """The run starts nothing more, and gives the `calls` in flight so many `seconds`."""
+
+    event: Literal["stopping"]
+    calls: int
+    seconds: float
+
+
 class PlanningEvent(_Event):
     event: Literal["planning"]
     round: int
@@ -136,6 +144,7 @@ Event = (
     | RunStarted
     | RunFinished
     | RunAborted
+    | StoppingEvent
     | PlanningEvent
     | PlannedEvent
     | WorkingEvent

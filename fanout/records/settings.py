@@ -11,6 +11,8 @@ from fanout.records.strategies import StrategyName
 Role = Literal["plan", "work", "check", "merge"]
 Effect = Literal["read", "write", "irreversible"]
 
+TO_STOP = 60  # seconds that the calls in flight are given when a run is asked to stop
+
 _Count = Annotated[int, Field(ge=1)]
 _Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]

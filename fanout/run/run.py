@@ -7,16 +7,23 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import trio
 
 from budgets import Ledger, Share
 from fanout.gate import Gate, Link, ModelClient, Terms
 from fanout.gate.exposure import Exposure
-from fanout.host import Host
+from fanout.host import Host, ungrouped
 from fanout.journal import RunLog, calls, effects, tasks
-from fanout.records.errors import ContextFull, Excluded, FanoutError, JournalError, Stopped
+from fanout.records.errors import (
+    ContextFull,
+    Excluded,
+    FanoutError,
+    Interrupted,
+    JournalError,
+    Stopped,
+)
 from fanout.records.events import Events
 from fanout.records.plan import Task
 from fanout.records.settings import Role
@@ -51,6 +58,7 @@ class Run:
         deadline: float = math.inf,
         retry_excluded: bool = False,
         topped_up: bool = False,
+        asked_to_stop: Callable[[], Interrupted | None] = lambda: None,
     ) -> None:
         self.job, self.log, self.host, self.events = job, log, host, events
         self.concurrency, self.deadline = concurrency, deadline
@@ -67,7 +75,9 @@ class Run:
         results = tasks.to_merge(log.journal, log.run)
         self.funds = Funds(ledger, Results.of(each[1:] for each in results))
         exposure = Exposure(ledger, limited=not job.pace.all_at_once)
-        self.gate = Gate(log, ledger, job.budget.unit, events, self.funds.spare, exposure)
+        self.gate = Gate(
+            log, ledger, job.budget.unit, events, self.funds.spare, exposure, asked_to_stop
+        )
         slots = trio.Semaphore(concurrency)
         self.clients = {
             terms: ModelClient(self.gate, terms, link, job.pace, slots)
@@ -87,9 +97,11 @@ class Run:
         log, job = self.log, self.job
         log.open(job.settings, job.pace, job.budget)
         try:
-            error = await self._through(job.stages[:until])
+            error = await self._until_stopped(job.stages[:until])
             await log.flush()
-            if self.scheduler.waiting and error is None:
+            if error is not None and self.gate.interrupted is not None:
+                log.close("interrupted")
+            elif self.scheduler.waiting and error is None:
                 log.close("waiting")
             elif until is not None and error is None:
                 log.close("planned")
@@ -126,17 +138,33 @@ class Run:
             raise
         attempt.raise_halt()
 
+    async def _until_stopped(self, stages: Sequence[Stage]) -> FanoutError | None:
+        async def cut_off() -> None:
+            await self.gate.wind_down()
+            nursery.cancel_scope.cancel()
+
+        with ungrouped():
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(cut_off)
+                error = await self._through(stages)
+                nursery.cancel_scope.cancel()
+                return error
+        return self.gate.interrupted
+
     async def _through(self, stages: Sequence[Stage]) -> FanoutError | None:
         """Returns why the run cannot go on, if it cannot."""
         for index, stage in enumerate(stages):
             await self.log.flush()
             self.funds.keep_for([s for s in self.job.stages[index + 1 :] if s.pending(self)])
+            answer = self.log.answer
             try:
                 await stage.run(self)
             except Stopped as error:
                 return error
             if isinstance(self.gate.stopped, JournalError):
                 raise self.gate.stopped
+            if stage is stages[-1] and self.gate.interrupted and self.log.answer is not answer:
+                break  # the request came too late to leave anything undone
             if self.gate.stopped is not None or self.scheduler.waiting:
                 return self.gate.stopped
         return None

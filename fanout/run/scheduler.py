@@ -138,6 +138,8 @@ class Scheduler:
 
     def _advance(self, labour: Labour, wave: int, nursery: trio.Nursery) -> bool:
         gate, waiters = self._gate, self._gate.waiters
+        if gate.stopped is not None and self._state is not None:
+            self._state.suspend()  # the holder of the turn may not have started
         waiters.admit()
         while gate.stopped is None and self._running - len(waiters) < self._concurrency:
             if self._ready:

@@ -102,6 +102,7 @@ class Approvals:
         if repeated is not None:
             row = await self._take_over(await self._reread(repeated["key"]), key)
         elif row["state"] == Standing.AWAITING_APPROVAL and self._approver is not None:
+            self._gate.require_running(attempt)  # or a person is asked in vain
             row = await self._consult(self._approver, row)
         return row
 

@@ -15,7 +15,6 @@ import pytest
 
 from fanout import Coordinator
 from fanout.cli.program import main
-from fanout.testing import Fault
 
 WIDTH = 8
 
@@ -36,7 +35,7 @@ def job(provider, tmp_path):
 def spawn(tmp_path):
     with contextlib.ExitStack() as processes:
 
-        def start(*words):
+        def start(*words, ctrl_c=signal.SIG_DFL):
             process = processes.enter_context(
                 subprocess.Popen(
                     [sys.executable, "-m", "fanout", *words],
@@ -46,8 +45,8 @@ def spawn(tmp_path):
                     text=True,
                     # A suite that was started in the background inherits ignored signals.
                     preexec_fn=lambda: [
-                        signal.signal(each, signal.SIG_DFL)
-                        for each in (signal.SIGINT, signal.SIGHUP)
+                        signal.signal(signal.SIGINT, ctrl_c),
+                        signal.signal(signal.SIGHUP, signal.SIG_DFL),
                     ],
                 )
             )
@@ -86,20 +85,106 @@ def test_three_kills_in_400_tasks_repeat_only_calls_in_flight(provider, job, spa
     assert report.cost.total - report.cost.uncertain <= provider.bill <= report.cost.total <= 2
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_ends_the_run_with_its_books_closed(provider, job, spawn, journal, number):
-    def hang_after_four(call):
-        if call.number == 4 + WIDTH:
-            process.send_signal(number)
-        return Fault.hang() if call.number > 4 else None
+class Held:
+    """A script that answers four calls, and keeps the next wave waiting until it is let go."""
 
-    provider.script = hang_after_four
+    def __init__(self):
+        self.in_flight, self.go_on = threading.Event(), threading.Event()
+
+    async def __call__(self, call):
+        if call.number == 4 + WIDTH:
+            self.in_flight.set()
+        while call.number > 4 and not self.go_on.is_set():  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+
+@pytest.fixture
+def held(provider):
+    provider.script = script = Held()
+    yield script
+    script.go_on.set()
+
+
+def told_until(process, words):
+    told = ""
+    while words not in told:
+        more = process.stderr.readline()
+        assert more, told
+        told += more
+    return told
+
+
+def assert_stopped_for_nothing(provider, process, journal):
+    told = process.stderr.read()
+    assert process.wait(120) == 130
+    assert "fanout resume r" in told and "Traceback" not in told
+    assert states(journal) == {"settled": 4 + WIDTH}  # before any reader mends it
+    report = Coordinator().report("r")
+    assert (report.status, report.cost.total) == ("interrupted", provider.bill)
+
+    report = Coordinator().resume_sync("r")
+    assert (report.status, report.cost.total) == ("complete", provider.bill)
+    assert sent_twice(provider) == 0
+
+
+@pytest.mark.parametrize(
+    ("number", "background"),
+    [
+        (signal.SIGINT, False),
+        (signal.SIGTERM, False),
+        (signal.SIGTERM, True),
+        (signal.SIGHUP, False),
+    ],
+)
+def test_a_signal_lets_the_calls_in_flight_finish(
+    provider, held, job, spawn, journal, number, background
+):
+    process = spawn(*job(20), ctrl_c=signal.SIG_IGN if background else signal.SIG_DFL)
+    assert held.in_flight.wait(120)
+    process.send_signal(number)
+    told_until(process, f"waiting up to 60 seconds for {WIDTH} calls")
+    held.go_on.set()
+    assert_stopped_for_nothing(provider, process, journal)
+
+
+def test_another_process_can_stop_a_run_and_waits_for_its_end(provider, held, job, spawn, journal):
     process = spawn(*job(20))
-    told = process.communicate(timeout=120)[1]
-    assert process.returncode == 130
-    assert "fanout resume r" in told
-    assert "Traceback" not in told
-    assert states(journal) == {"settled": 4, "uncertain": WIDTH}  # before any reader mends it
+    assert held.in_flight.wait(120)
+    stopper = spawn("stop", "r")
+    told_until(process, "Stopping")
+    told_until(stopper, "60 seconds")
+    assert stopper.poll() is None
+    held.go_on.set()
+    assert stopper.wait(120) == 0
+    spent = (
+        f"Stopped. Spent ${provider.bill:f}, of which $0 is uncertain. To carry on: fanout resume"
+    )
+    assert spent in stopper.stderr.read()
+    assert_stopped_for_nothing(provider, process, journal)
+
+
+def test_stopping_what_is_not_running_says_so_and_changes_nothing(provider, job, invoke):
+    assert invoke("stop", "r").status == 2
+    assert invoke(*job(2)).status == 0
+    ended = invoke("stop", "r")
+    assert ended.status == 0
+    assert "not running" in ended.err and "ended as complete: fanout show r" in ended.err
+    assert "there is no run 's'" in invoke("stop", "s").err
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_second_signal_leaves_at_once_with_the_books_closed(
+    provider, held, job, spawn, journal, number
+):
+    process = spawn(*job(20))
+    assert held.in_flight.wait(120)
+    process.send_signal(signal.SIGINT)
+    told_until(process, "Stopping")
+    process.send_signal(number)
+    assert process.wait(45) == 130
+    told = process.stderr.read()
+    assert "fanout resume r" in told and "Traceback" not in told
+    assert states(journal) == {"settled": 4, "uncertain": WIDTH}
     cost = Coordinator().report("r").cost
     assert f"Spent ${cost.total:f}, of which ${cost.uncertain:f} is uncertain." in told
 

@@ -36,10 +36,15 @@ def test_a_notebook_can_run_await_interrupt_and_resume(kernel, provider):
 
     for run, call in enumerate(["coordinator.run_sync", "await coordinator.run"]):
         provider.script, before = Fault.hang(), provider.requests
-        client.execute(f"{call}('What?', run_id='stuck{run}')", stop_on_error=False)
+        told = "on_event=lambda event: print(event['event'], flush=True)"
+        client.execute(f"{call}('What?', run_id='stuck{run}', {told})", stop_on_error=False)
         while provider.requests == before:
             time.sleep(0.01)
         manager.interrupt_kernel()
+        if "sync" in call:  # the first only stops it, and its call never comes back
+            while "stopping" not in client.get_iopub_msg(timeout=30)["content"].get("text", ""):
+                pass
+            manager.interrupt_kernel()
         ended = client.get_shell_msg(timeout=30)["content"]["ename"]
         assert ended in ("KeyboardInterrupt", "CancelledError")
         provider.script = None
