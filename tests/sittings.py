@@ -18,21 +18,22 @@ _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload([Coordinator.__module__, "fanout.models.plain", "pytest", __name__])
 
 
-def cut_short(provider, when, drive, *, by=signal.SIGKILL):
+def cut_short(provider, when, drive, *, by=signal.SIGKILL, answered=False):
     """Call `drive()`, and send it a signal while the first call that `when` picks is in flight.
 
-    That call is billed, and never answered; a signal that only stops the run is sent twice.
-    Returns whether there was such a call.
+    Unless that call is `answered`, it is billed and hangs, and a signal that would wait for it is
+    sent twice. Returns whether there was such a call.
     """
     process = _FORKS.Process(target=_sit, args=(cloudpickle.dumps(drive), dict(os.environ)))
-    script, picked, again = provider.script, [], False
+    script, picked, twice = provider.script, [], by != signal.SIGKILL and not answered
 
     def watch(call):
-        if picked or not when(call):
-            return script and script(call)
-        picked.append(call)
-        os.kill(process.pid, by)
-        return Fault.hang()
+        if not picked and when(call):
+            picked.append(call)
+            os.kill(process.pid, by)
+            if not answered:
+                return Fault.hang()
+        return script and script(call)
 
     provider.script = watch
     try:
@@ -40,8 +41,8 @@ def cut_short(provider, when, drive, *, by=signal.SIGKILL):
         while process.is_alive():
             waited = bool(picked)
             process.join(0.3)
-            if waited and by != signal.SIGKILL and process.is_alive() and not again:
-                again = True
+            if twice and waited and process.is_alive():
+                twice = False
                 os.kill(process.pid, by)
     finally:
         provider.script = script

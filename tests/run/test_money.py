@@ -169,8 +169,17 @@ def any_job(dice, world, *, in_tokens):
     )
 
 
+# A signal, and whether the calls in flight are answered after it.
+ENDINGS = [(signal.SIGKILL, False)] * 3 + [
+    (signal.SIGINT, False),
+    (signal.SIGINT, True),
+    (signal.SIGTERM, True),
+]
+CUT_OFF = "SELECT number FROM calls WHERE state = 'uncertain' AND outcome = 'interrupted'"
+
+
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_the_bill_never_passes_the_budget_through_kills_and_top_ups(seed, journal, tmp_path):
+def test_the_bill_never_passes_the_budget_through_kills_stops_and_top_ups(seed, journal, tmp_path):
     dice, world = random.Random(seed), tmp_path / "world.jsonl"
     world.touch()
     in_tokens = dice.random() < 0.3
@@ -196,8 +205,16 @@ def test_the_bill_never_passes_the_budget_through_kills_and_top_ups(seed, journa
 
         for sitting in range(4):
             last = provider.requests + (dice.choice([1, 2, 4, 8]) if sitting < 3 else 10**6)
-            by = dice.choice([signal.SIGKILL] * 3 + [signal.SIGINT])
-            cut_short(provider, lambda call, last=last: call.number >= last, drive, by=by)
+            by, answered = dice.choice(ENDINGS)
+            cut_off = rows(journal, CUT_OFF)
+            cut_short(
+                provider,
+                lambda call, last=last: call.number >= last,
+                drive,
+                by=by,
+                answered=answered,
+            )
+            assert not answered or rows(journal, CUT_OFF) == cut_off
 
             report = coordinator.report("r")
             done = [json.loads(line) for line in world.read_text().splitlines()]

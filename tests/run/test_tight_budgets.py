@@ -1,6 +1,9 @@
 """A short budget buys its part, as a fair sample, and little of it is stranded."""
 
 import asyncio
+import signal
+import subprocess
+import sys
 from decimal import Decimal
 
 import pytest
@@ -8,6 +11,7 @@ import pytest
 from benchmarks import spending
 from fanout import Coordinator, InputError, Task, tool
 from fanout.testing import Fault, Provider, Reply
+from tests.sittings import rows
 
 GOAL = spending.GOAL
 
@@ -162,21 +166,69 @@ def test_a_share_that_pays_for_no_call_is_refused(coordinator):
         coordinator.run_sync(GOAL, documents=spending.corpus(2, 4000), budget="1", share="0.0001")
 
 
-def test_one_wave_of_dropped_connections_loses_at_most_a_third(coordinator, provider):
-    arrived = []
+def wave_after(calls, then):
+    """A script that answers some calls, and lets the next ones pile up before `then` ends them."""
+    wave, over = [], []
 
-    async def drop_the_first_wave(call):
-        if "dropped" in arrived:
+    async def script(call):
+        if call.number <= calls or over:
             return None
-        arrived.append(call)
-        await asyncio.sleep(0.5)
-        arrived.append("dropped")
-        return Fault.drop()
+        wave.append(call)
+        seen = 0
+        while seen < len(wave):
+            seen = len(wave)
+            await asyncio.sleep(0.5)
+        over.append(call)
+        return then()
 
-    provider.script = drop_the_first_wave
-    job = {"documents": spending.corpus(60, 4000), "concurrency": 60}
-    report = coordinator.run_sync(GOAL, budget="0.45", **job)
-    assert 0 < report.cost.uncertain <= Decimal("0.15") and report.status == "complete"
+    return script
+
+
+def assert_a_third_at_most(report, journal):
+    """Of what was left, or else one hold. Without the limit, nearly all of it would be lost."""
+    lost = [Decimal(hold).scaleb(-9) for (hold,) in rows(journal, LOST)]
+    assert sum(lost) == report.cost.uncertain > 0
+    assert len(lost) == 1 or sum(lost) <= report.cost.budget / 3
+
+
+LOST = "SELECT hold FROM calls WHERE state = 'uncertain'"
+WAVES = pytest.mark.parametrize(
+    ("count", "size", "budget", "answered"),
+    [(60, 4000, "0.45", 0), (60, 4000, "0.45", 10), (3, 40_000, "0.12", 0)],
+    ids=["the first wave", "a later one", "holds above a third"],
+)
+
+
+@WAVES
+def test_one_wave_of_dropped_connections_loses_at_most_a_third(
+    coordinator, provider, journal, count, size, budget, answered
+):
+    provider.script = wave_after(answered, Fault.drop)
+    job = {"documents": spending.corpus(count, size), "concurrency": 60}
+    report = coordinator.run_sync(GOAL, budget=budget, **job)
+    assert_a_third_at_most(report, journal)
+    assert provider.bill <= report.cost.total
+    assert report.status == "complete" or count == 3
+
+
+@WAVES
+def test_one_kill_loses_at_most_a_third(
+    coordinator, provider, journal, tmp_path, count, size, budget, answered
+):
+    for name, text in spending.corpus(count, size).items():
+        (tmp_path / name).write_text(text)
+    flags = f"--model test --base-url {provider.url} --price 1,4 --context-window 128000"
+    flags += f" --budget {budget} --concurrency 60 --run-id r"
+    words = [sys.executable, "-m", "fanout", "run", GOAL, *tmp_path.glob("*.txt"), *flags.split()]
+    provider.script = wave_after(answered, lambda: process.kill() or Fault.hang())
+    with subprocess.Popen(words, stderr=subprocess.DEVNULL) as process:
+        assert process.wait(120) == -signal.SIGKILL
+
+    assert_a_third_at_most(coordinator.report("r"), journal)
+    provider.script = None
+    report = coordinator.resume_sync("r")
+    assert provider.bill <= report.cost.total <= Decimal(budget)
+    assert report.status == "complete" or count == 3
 
 
 def test_the_merge_survives_one_lost_call(coordinator, provider, cost_of):
