@@ -65,22 +65,33 @@ def decode(data: bytes, declared: str | None = None) -> str:
     """
     if plain(data):
         return clean(data.decode())
+    text = _decoded(data, detect(data, declared))
+    return clean(text.removesuffix("\x1a"))  # the end-of-file mark of old exports
+
+
+def detect(data: bytes, declared: str | None = None) -> str:
+    """The codec of a text, or of a stretch of it. ValueError if it is binary."""
+    if plain(data):
+        return "utf-8"
     marked = next((codec for mark, codec in _MARKS if data.startswith(mark)), None)
     codec = marked or _guess(data, _codec(declared))
-    text = _decoded(data, codec) if codec else None
-    if text is None or not _textual(text[:_WINDOW_BYTES]):
+    opening = data[: 4 * _WINDOW_BYTES]  # no character takes more than four
+    if codec is None or not _textual(_decoded(opening, codec)[:_WINDOW_BYTES]):
         raise Unreadable("binary data, not text; save it as text, or leave it out")
-    return clean(text.removesuffix("\x1a"))  # the end-of-file mark of old exports
+    return codec
+
+
+def without_strays(text: str) -> str:
+    """Stray bytes in UTF-8 were nearly always pasted or appended by a Windows program."""
+    return _STRAY.sub(
+        lambda stray: stray[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace"), text
+    )
 
 
 def _decoded(data: bytes, codec: str) -> str:
     if codec != "utf-8":
         return data.decode(codec, "replace")
-    # Stray bytes in UTF-8 were nearly always pasted or appended by a Windows program.
-    return _STRAY.sub(
-        lambda stray: stray[0].encode("utf-8", "surrogateescape").decode("cp1252", "replace"),
-        data.decode("utf-8", "surrogateescape"),
-    )
+    return without_strays(data.decode("utf-8", "surrogateescape"))
 
 
 def _codec(label: str | None) -> str | None:

@@ -38,7 +38,7 @@ _Runs = str | tuple[tuple[str, _Font | None], ...]  # a run with no font has its
 
 
 def read(main: Part, context: Context) -> Extract:
-    book, built = _Book(main), Builder()
+    book, built = Book(main), Builder()
     for entry in main.root.iterfind("{*}sheets/{*}sheet"):
         sheet = Sheet(entry.get("name", ""), entry.get("state", "visible") != "visible")
         part, pictures = main.target(reference(entry)), Pictures(context)
@@ -56,13 +56,13 @@ def read(main: Part, context: Context) -> Extract:
     return built.extract()
 
 
-class _Book:
+class Book:
     """What sheets refer to by number: strings, and cells' formats."""
 
     def __init__(self, main: Part) -> None:
         self.from_1904 = value(main.root, "workbookPr", "date1904") in _ON
         self.strings = [
-            _runs(item) for part in main.related("sharedStrings") for item in _stream(part, "si")
+            runs_of(item) for part in main.related("sharedStrings") for item in streamed(part, "si")
         ]
         styles = next((part.root for part in main.related("styles")), None)
 
@@ -90,14 +90,14 @@ class _Book:
 
 
 class _Cells:
-    def __init__(self, book: _Book, part: Part, sheet: Sheet) -> None:
+    def __init__(self, book: Book, part: Part, sheet: Sheet) -> None:
         self._book, self._part, self._sheet = book, part, sheet
         self._number = 0
         self._white: list[tuple[int, int]] = []
 
     def read(self) -> list[tuple[str, str]]:
         sheet, rules = self._sheet, set()
-        for element in _stream(self._part, *_FOLLOWED):
+        for element in streamed(self._part, *_FOLLOWED):
             match name(element):
                 case "row" if name(element.getparent()) == "sheetData":  # type: ignore[arg-type]
                     self._row(element)
@@ -128,7 +128,7 @@ class _Cells:
         column = 0
         for cell in row:
             at = cell.get("r")
-            column = _column(at.rstrip("0123456789")) if at else column + 1
+            column = column_number(at.rstrip("0123456789")) if at else column + 1
             if len(cell):
                 code, font = self._book.formats.get(cell.get("s"), ("", _Font()))
                 text = self._text(cell, code, font)
@@ -146,7 +146,7 @@ class _Cells:
             elif part.tag.endswith("f"):
                 formula = part.text or ""
             elif part.tag.endswith("is"):
-                stored, kind = _runs(part), "inlineStr"
+                stored, kind = runs_of(part), "inlineStr"
         if formula is not None and not stored and kind == "n":  # a computed "" is of type "str"
             self._sheet.uncomputed += 1
             return f"={formula}"
@@ -169,7 +169,7 @@ class _Cells:
         if kind == "d":
             return stored.replace("T", " ").removesuffix("Z").removesuffix(" 00:00:00")
         if kind != "n":
-            return figures.text(_unescaped(stored) if kind == "str" else stored, code)
+            return figures.text(unescaped(stored) if kind == "str" else stored, code)
         try:
             number = int(stored) if stored.isdigit() else float(stored)
         except ValueError:
@@ -185,7 +185,7 @@ def _overlay(part: Part, sheet: Sheet, pictures: Pictures) -> None:
         sheet.drawn += _tick_boxes(controls.read())
     for comments in part.related("comments"):
         for comment in comments.root.iter("{*}comment"):
-            runs = _runs(next(comment.iterchildren("{*}text"), comment))
+            runs = runs_of(next(comment.iterchildren("{*}text"), comment))
             spans = [(runs, None)] if isinstance(runs, str) else runs
             text = inline.render((t, font.style if font else PLAIN) for t, font in spans)
             sheet.comments.append((comment.get("ref", ""), text))
@@ -205,7 +205,7 @@ def _tick_boxes(markup: bytes) -> Iterator[Paragraph]:
             yield Paragraph(f"Row {integer(top, 0) + 1}: {box} {caption}".strip(), tight=True)
 
 
-def _stream(part: Part, *names: str) -> Iterator[Element]:
+def streamed(part: Part, *names: str) -> Iterator[Element]:
     """Each such element, forgotten once the next is asked for: a sheet can be very large."""
     tags = [f"{{*}}{each}" for each in names]
     with part.archive.open(part.name) as stream:
@@ -219,13 +219,13 @@ def _stream(part: Part, *names: str) -> Iterator[Element]:
                 del element.getparent()[0]
 
 
-def _runs(item: Element) -> _Runs:
+def runs_of(item: Element) -> _Runs:
     if len(item) == 1 and item[0].tag.endswith("t"):
-        return _unescaped(item[0].text or "")
+        return unescaped(item[0].text or "")
     runs = []
     for run in item.iterchildren("{*}t", "{*}r"):
         look = child(run, "rPr")
-        text = _unescaped(words(run if name(run) == "t" else child(run, "t")))
+        text = unescaped(words(run if name(run) == "t" else child(run, "t")))
         runs.append((text, None if look is None else _font(look)))
     return tuple(runs)
 
@@ -240,7 +240,7 @@ def _font(font: Element | None) -> _Font:
     return _Font(Style(struck=struck, shift=shift), family, white)
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda m: chr(int(m[1], 16)), text) if "_x" in text else text
 
 
@@ -249,10 +249,12 @@ def _is_hidden(element: Element, size: str) -> bool:
 
 
 @functools.cache
-def _column(letters: str) -> int:
+def column_number(letters: str) -> int:
     return functools.reduce(lambda n, letter: n * 26 + ord(letter) - 64, letters.upper(), 0)
 
 
 def _area(element: Element) -> Area | None:
-    cells = [(int(row), _column(letters)) for letters, row in _CELL.findall(element.get("ref", ""))]
+    cells = [
+        (int(row), column_number(letters)) for letters, row in _CELL.findall(element.get("ref", ""))
+    ]
     return (*cells[0], *cells[-1]) if cells else None

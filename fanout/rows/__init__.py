@@ -1,0 +1,1 @@
+"""Rows, and what code can say of them without a model. No I/O."""
