@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from fanout.bench.figures import Percentiles, Point
+from fanout.bench.figures import Percentiles, Point, knee_of
 
 _Value = Callable[[Point], float | None]
 _STYLE: dict[Any, Any] = {
@@ -23,69 +23,83 @@ _STYLE: dict[Any, Any] = {
 }
 
 
+class _Panel(NamedTuple):
+    title: str
+    values: Sequence[_Value]
+    share: bool = False
+    by: str | None = None
+
+
 def draw(points: Sequence[Point], title: str, path: Path) -> None:
     """The format follows the file's suffix."""
-    streamed = any(point.first_token for point in points)
-    failed = any(point.errors for point in points)
-    count = 3 + streamed + failed
-    rows, columns = (1, 3) if count == 3 else (2, math.ceil(count / 2))
+    by = "rate" if points[0].rate else "concurrency"
+    panels = [
+        _Panel(
+            "Replies a second" + (" (dashed: goodput)" if points[0].objectives else ""),
+            [lambda p: p.replies_per_second, lambda p: getattr(p.objectives, "goodput", None)],
+        ),
+        _waits("Latency", lambda p: p.latency, "p95"),
+    ]
+    if any(point.first_token for point in points):
+        panels.append(_waits("First token", lambda p: p.first_token, "p95"))
+    if any(point.token_gap for point in points):
+        panels.append(_waits("Token gap", lambda p: p.token_gap, "max"))
+    if any(point.errors for point in points):
+        panels.append(
+            _Panel("Errors", [lambda p: (p.calls - p.replies) / max(p.calls, 1)], share=True)
+        )
+    if by == "concurrency":
+        panels.append(
+            _Panel("Coordination share", [lambda p: p.coordination_share], share=True, by="workers")
+        )
+    rows, columns = (1, len(panels)) if len(panels) <= 3 else (2, math.ceil(len(panels) / 2))
+    knee = knee_of(points)
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(4.4 * columns, 3.4 * rows + 0.4), layout="constrained")
         figure.suptitle(title)
-        panels = (figure.add_subplot(rows, columns, n + 1) for n in range(count))
-        _panel(next(panels), "Replies a second", points, lambda p: p.replies_per_second)
-        _waits(next(panels), "Latency", points, lambda p: p.latency)
-        if streamed:
-            _waits(next(panels), "First token", points, lambda p: p.first_token)
-        if failed:
-            axes = next(panels)
-            _panel(axes, "Errors", points, lambda p: 1 - p.replies / p.calls if p.calls else None)
-            axes.yaxis.set_major_formatter("{x:.1%}")
-        axes = next(panels)
-        _panel(axes, "Coordination share", points, lambda p: p.coordination_share, by="workers")
-        axes.yaxis.set_major_formatter("{x:.1%}")
+        for number, panel in enumerate(panels, 1):
+            axes = figure.add_subplot(rows, columns, number)
+            if knee and knee.passed and panel.by is None:
+                axes.axvline(getattr(knee.point, by), color="grey", linestyle=":", label="knee")
+            _draw(axes, panel, points, panel.by or by)
         figure.savefig(path)
 
 
-def _waits(
-    axes: Axes, name: str, points: Sequence[Point], of: Callable[[Point], Percentiles | None]
-) -> None:
-    title = f"{name}, seconds (p50; dashed p95)"
-    _panel(
-        axes,
-        title,
-        points,
-        lambda point: getattr(of(point), "p50", None),
-        lambda point: getattr(of(point), "p95", None),
+def _waits(name: str, of: Callable[[Point], Percentiles | None], tail: str) -> _Panel:
+    return _Panel(
+        f"{name}, seconds (p50; dashed {tail})",
+        [lambda p: getattr(of(p), "p50", None), lambda p: getattr(of(p), tail, None)],
     )
 
 
-def _panel(
-    axes: Axes, title: str, points: Sequence[Point], *values: _Value, by: str = "concurrency"
-) -> None:
+def _draw(axes: Axes, panel: _Panel, points: Sequence[Point], by: str) -> None:
     """One colour for each setting of whichever of workers and concurrency is not on the axis."""
-    other, label, first_colour = (
-        ("workers", "{:,} workers", 0)
-        if by == "concurrency"
-        else ("concurrency", "{:,} at once", 4)
-    )
-    for index, setting in enumerate(sorted({getattr(point, other) for point in points})):
-        series = [point for point in points if getattr(point, other) == setting]
-        for value, style in zip(values, ("o-", ".--"), strict=False):
+    lines: dict[str, list[Point]] = {}
+    for point in points:
+        names = {
+            "concurrency": f"{point.workers:,} workers",
+            "workers": f"{point.concurrency:,} at once",
+        }
+        lines.setdefault(names.get(by, ""), []).append(point)
+    for colour, (name, series) in enumerate(lines.items(), 4 if by == "workers" else 0):
+        for value, style in zip(panel.values, ("o-", ".--"), strict=False):
             axes.plot(
                 [getattr(point, by) for point in series],
                 [math.nan if (y := value(point)) is None else y for point in series],
                 style,
-                color=f"C{first_colour + index}",
-                label=label.format(setting) if value is values[0] else None,
+                color=f"C{colour}",
+                label=name if value is panel.values[0] else None,
             )
     ticks = sorted({getattr(point, by) for point in points})
     axes.set_xscale("log", base=2)
-    axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+    axes.set_xticks(ticks, [f"{tick:,g}" for tick in ticks])
     axes.minorticks_off()
     axes.set_xlim(ticks[0] / 1.2, ticks[-1] * 1.2)
     axes.set_ylim(0, axes.get_ylim()[1] * 1.08)
-    axes.set_xlabel(by)
-    axes.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+    axes.set_xlabel("calls a second" if by == "rate" else by)
+    axes.set_title(panel.title, loc="left", fontsize="medium", fontweight="bold")
     axes.grid(alpha=0.25)
-    axes.legend(frameon=False, fontsize="small")
+    if panel.share:
+        axes.yaxis.set_major_formatter("{x:.1%}")
+    if axes.get_legend_handles_labels()[1]:
+        axes.legend(frameon=False, fontsize="small")

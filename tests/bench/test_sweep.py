@@ -7,7 +7,7 @@ import pytest
 
 from budgets import Budget
 from fanout import InputError
-from fanout.bench import Load, Sweep
+from fanout.bench import Arrivals, Load, Sweep
 from fanout.bench.figures import Percentiles
 from fanout.testing import Fault, Provider, Reply
 
@@ -124,6 +124,7 @@ def test_streaming_gives_the_first_token_and_the_speed(swept):
     assert all(call.body["stream"] for call in provider.calls)
     assert 0.02 <= point.first_token.p50 < point.latency.p50
     assert point.stream_tokens_per_second > 0
+    assert point.token_gap.max > 0
 
 
 @pytest.mark.parametrize("budget", ["0.02", "0.04"])
@@ -176,6 +177,29 @@ def test_a_server_that_is_not_there_ends_the_sweep(swept, provider):
         sweep = swept(provider, model=nowhere, concurrency=[1, 2])
     assert "not answering" in sweep.stopped
     assert (len(sweep.points), sweep.spent) == (1, 0)
+
+
+def test_a_bad_key_does_not_leave_calls_waiting_for_their_turn(swept):
+    hours = Arrivals(rates=[0.001], duration=10_000, warm_up=0, pattern="constant")
+    with Provider(api_key="right") as provider:
+        sweep = swept(provider, model={"api_key": "wrong"}, workers=[], arrivals=hours)
+    assert "401" in sweep.stopped
+    assert (provider.requests, sweep.points[0].not_sent) == (1, 9)
+
+
+def test_calls_leave_by_the_clock_though_none_is_answered_and_the_warm_up_is_paid_for(swept):
+    arrived = []
+
+    async def answer_none_before_the_last(call):
+        arrived.append(call)
+        while len(arrived) < 15:  # noqa: ASYNC110
+            await asyncio.sleep(0.001)
+
+    arrivals = Arrivals(rates=[50], duration=0.2, warm_up=0.1)
+    with Provider(answer_none_before_the_last) as provider:
+        (point,) = swept(provider, workers=[], concurrency=[99], arrivals=arrivals).points
+    assert (provider.requests, provider.peak_in_flight, point.replies) == (15, 15, 10)
+    assert (point.cost, point.coordination_share) == (provider.bill, None)
 
 
 def test_percentiles_are_values_that_were_seen():
