@@ -127,7 +127,20 @@ class Quotes:
         """Every quote of these runs of lines, or else the first words that are in no source."""
         # Forgiving markup could join two quotes in one, so it is tried only when needed.
         quotes = _check(passages, self._literal)
-        return _check(passages, self._lookups) if isinstance(quotes, str) else quotes
+        if isinstance(quotes, str):
+            quotes = _check([list(self._unheaded(lines)) for lines in passages], self._lookups)
+        return quotes
+
+    def _unheaded(self, lines: list[str]) -> Iterator[str]:
+        """A table's header is shown right above a later part's rows, so a quote may span both."""
+        headers = [
+            f"{_one_line(source.text)} "
+            for source in self._sources
+            if any(s.address == source.address and s.offset > source.offset for s in self._sources)
+        ]
+        for line in lines:
+            header = next(filter(_one_line(line).startswith, headers), None)
+            yield from (header.strip(), _one_line(line).removeprefix(header)) if header else [line]
 
     def why_not(self, written: str) -> str:
         return _why_not(written, self._lookups)

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 from fanout.documents import limits
 from fanout.documents.places import Place, compact
+from fanout.records.spelling import either
 
 Gap = tuple[str, str]
 
 EMBEDDED = "a file inside a document; save it separately"
+WITH_OCR = f"read it with {either('ocr')}"
 PAGE_BREAK = "\n\f\n"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -37,6 +39,8 @@ class Extract:
     """The spans that were recognised in a picture, in order."""
     delimiter: str = ""
     """What parts the cells, if the whole text is a table such as CSV. `parts` needs it."""
+    problem: str = ""
+    """Why there is no text, if this is a file in an archive that could not be read."""
 
 
 class Builder:
@@ -84,6 +88,9 @@ class Builder:
 
     def include(self, inner: Extract, place: str) -> None:
         """Add another document, such as an attachment, whose places and gaps lie within `place`."""
+        if inner.problem:
+            self.gaps.append((place, inner.problem))
+            return
         self.gaps += [(within(place, what), why) for what, why in inner.gaps]
         start = self.add(inner.text.rstrip(), place)
         shift = start - (len(inner.text) - len(inner.text.lstrip("\n")))

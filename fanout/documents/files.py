@@ -12,6 +12,7 @@ from pathlib import Path
 from fanout.documents import limits
 from fanout.documents.extracts import Unreadable
 from fanout.records.errors import InputError
+from fanout.records.spelling import option
 
 _HIDDEN_PREFIXES = (".", "~$")
 _SYSTEM_NAMES = frozenset({"thumbs.db", "desktop.ini", "__macosx", "$recycle.bin", "icon\r"})
@@ -154,7 +155,8 @@ class _Walk:
             return
         if len(self.found) >= limits.MAX_TASKS:
             raise InputError(
-                f"more than {limits.MAX_TASKS:,} files; give a smaller folder, or use --include"
+                f"more than {limits.MAX_TASKS:,} files; "
+                f"give a smaller folder, or use {option('include')}"
             )
         self._files.add(place)
         self.found.append((path, parts))
@@ -204,7 +206,8 @@ def _tail(path: str, parts: int) -> str:
 def _nothing_found(paths: Sequence[str | Path], walk: _Walk) -> str:
     where = ", ".join(repr(str(path)) for path in paths[:3]) or "the paths given"
     if walk.filtered:
-        return f"the patterns leave no file in {where}; check --include and --exclude"
+        patterns = f"{option('include')} and {option('exclude')}"
+        return f"the patterns leave no file in {where}; check {patterns}"
     if walk.skipped:
         return f"only hidden or lock files in {where}; give such a file by its own path"
     return f"no files in {where}; give a folder that holds documents"

@@ -85,7 +85,7 @@ async def read_corpus(
                 held = [_store(writer, each, reading.content) for each in reading.extracts]
                 texts.put_file(writer, reading.digest, held)
                 unwritten += sum(document.length for document in held)
-            found[reading.index] = [replace(each, name=reading.name + each.name) for each in held]
+            found[reading.index] = [_within(reading.name, each) for each in held]
         done, count = done + 1, count + len(found[reading.index])
         require_few_enough(count)
         if unwritten > _UNWRITTEN:
@@ -143,7 +143,14 @@ def _named_apart(items: Iterable[Document | Gap]) -> Iterator[Document | Gap]:
         yield item
 
 
+def _within(file: str, held: Document) -> Document | Gap:
+    name = file + held.name
+    return replace(held, name=name) if held.hash else Gap(name, held.gaps[0].why)
+
+
 def _store(writer: Writer, extract: Extract, content: str) -> Document:
+    if extract.problem:  # remembered with the rest of its archive, as a document with no hash
+        return Document(extract.suffix, "", 0, 0, 0, gaps=(Gap("", extract.problem),))
     text = extract.text
     hash = digest(text)
     texts.put_text(writer, hash, text)

@@ -79,31 +79,29 @@ def test_each_file_in_an_archive_is_a_document_and_the_unreadable_are_named():
         "c.docx": b"PK\x03\x04 cut short",
         "__MACOSX/._a.zip": b"\0\5",
     }
-    inner, lease = extracts("a.zip", zipped(members))
+    inner, lease, damaged = extracts("a.zip", zipped(members))
     assert [(e.suffix, e.text) for e in (inner, lease)] == [
         *(("/a.zip/../é.txt", "inner"), ("/b/lease.pdf", "words"))
     ]
-    ((what, why),) = inner.gaps
-    assert what.startswith("c.docx") and why.startswith("damaged")
+    assert damaged.suffix == "/c.docx" and damaged.problem.startswith("damaged")
 
 
 def test_a_member_that_fails_its_checksum_costs_only_itself():
     data = zipped({"a.txt": "kept", "b.txt": "spoilt words"})
     at = data.index(b"b.txt") + 8
-    found = extract("a.zip", data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
-    assert (found.text, found.gaps[0][0]) == ("kept", "b.txt, beside it in the archive")
+    kept, spoilt = extracts("a.zip", data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
+    assert (kept.text, spoilt.suffix, spoilt.problem[:7]) == ("kept", "/b.txt", "damaged")
 
 
 def test_archives_within_archives_share_the_limits(monkeypatch):
     monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", limits.MB)
     half = zipped({"a.txt": "x" * 600_000})
-    found = extract("a.zip", zipped({"1.zip": half, "2.zip": half}))
-    assert found.gaps[0][1].startswith("unpacks to more than 1 MB")
+    _, second = extracts("a.zip", zipped({"1.zip": half, "2.zip": half}))
+    assert second.problem.startswith("unpacks to more than 1 MB")
     deep = b"words"
     for name in ["a.txt", *["a.zip"] * limits.MAX_ATTACHMENT_DEPTH]:
         deep = zipped({name: deep})
-    with pytest.raises(Unreadable, match="nested more than"):
-        extract("a.zip", deep)
+    assert extract("a.zip", deep).problem.startswith("nested more than")
     monkeypatch.setattr(limits, "MAX_TASKS", 1)
     with pytest.raises(Unreadable, match="more than 1 files"):
         extract("a.zip", zipped({"a.txt": "a", "b.txt": "b"}))

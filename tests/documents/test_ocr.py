@@ -50,7 +50,7 @@ def scanned_page(picture):
 def test_a_picture_is_read_only_when_asked_and_its_text_is_marked(kind):
     files = [File("a.pic", None, file(scan(LETTER), kind))]
     (without,), (reading,) = read_now(files), read_now(files, ocr=True)
-    assert without.problem == "a picture; read it with --ocr"
+    assert without.problem == "a picture; read it with --ocr (ocr= in Python)"
     assert without.digest != reading.digest
     (found,) = reading.extracts
     assert (found.text, found.gaps, place(found, "4,800")) == (TEXT, (), "read by OCR")

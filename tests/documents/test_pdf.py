@@ -1,5 +1,6 @@
 import pytest
 
+from fanout.documents.extracts import WITH_OCR
 from tests.documents.samples import SCAN, extract, pdf, place, stream
 
 FORM = "/AcroForm<</Fields[{}]/DA(/F 10 Tf)/DR<</Font<</F 3 0 R>>>>>>"
@@ -44,8 +45,8 @@ def test_pages_have_offsets_and_those_without_text_are_named():
         *("one", "", "", "four", "p. 5")
     ]
     assert found.gaps == (
-        ("pages 2-3", "no text layer"),
-        ("page 5", "a picture with almost no text layer"),
+        ("pages 2-3", f"no text layer; {WITH_OCR}"),
+        ("page 5", f"a picture with almost no text layer; {WITH_OCR}"),
     )
 
 
@@ -272,7 +273,7 @@ def test_a_font_with_a_broken_map_is_named():
     (gap,) = extract("a.pdf", pdf(lines, **shifted)).gaps
     assert gap == (
         "page 1",
-        "its font does not say which letters it draws, so the text may be wrong",
+        f"its font does not say which letters it draws, so the text may be wrong; {WITH_OCR}",
     )
     assert extract("a.pdf", pdf(lines)).gaps == ()
     names = "".join(f"/g{n}" for n in range(26))

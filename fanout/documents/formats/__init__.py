@@ -13,7 +13,7 @@ from dataclasses import replace
 from fanout.documents import limits
 from fanout.documents.context import Context
 from fanout.documents.encodings import plain
-from fanout.documents.extracts import Extract, Unreadable, check_length, line
+from fanout.documents.extracts import WITH_OCR, Extract, Unreadable, check_length, line
 
 NESTING = frozenset({"archive", "compound", "mail", "mbox"})
 """Those that can hold files of any other format."""
@@ -110,7 +110,7 @@ def extract(data: bytes, format: str, context: Context) -> tuple[Extract, ...]:
         raise Unreadable(f"damaged file ({cause}); save it again from its source") from None
     extracts: tuple[Extract, ...] = found if isinstance(found, tuple) else (found,)
     check_length(sum(len(each.text) for each in extracts))
-    if not any(each.text.strip() for each in extracts):
+    if not any(each.problem or each.text.strip() for each in extracts):
         raise Unreadable(_EMPTY if format in _LIGHT else _wordless(extracts, context))
     if format in _LIGHT and _UNKNOWN.encode() in data:  # so that is what the file shows
         return extracts
@@ -127,7 +127,7 @@ def _wordless(extracts: tuple[Extract, ...], context: Context) -> str:
     gaps = [gap for each in extracts for gap in each.gaps]
     if gaps:
         return f"no text that can be read ({gaps[0][0]}): {gaps[0][1]}"
-    way_out = "remove it" if context.ocr else "remove it, or read its pictures with --ocr"
+    way_out = "remove it" if context.ocr else f"remove it, or {WITH_OCR}"
     return f"empty: there is no text in it; {way_out}"
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from fanout.documents import formats, limits, programs
 from fanout.documents.context import Context
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Extract, Gap, Unreadable, check_length, line
+from fanout.documents.extracts import Extract, Unreadable, check_length, line
 from fanout.documents.files import check_size, is_hidden
 from fanout.documents.formats import package
 from fanout.documents.zips import Zip, check_unpacked
@@ -31,22 +31,19 @@ def read(data: bytes, context: Context) -> Extract | tuple[Extract, ...]:
     if context.unpacked.files > limits.MAX_TASKS:
         raise Unreadable(f"more than {limits.MAX_TASKS:,} files; split the archive")
     extracts: list[Extract] = []
-    gaps: list[Gap] = []
     length = 0
     for name, member in sorted(members, key=lambda each: each[0]):
         programs.renew()
         try:
             found = formats.nested(name, _load(archive, member), context)
         except Unreadable as error:
-            gaps.append((name, str(error)))
+            extracts.append(Extract(f"/{name}", "", problem=str(error)))
         else:
             extracts += [replace(each, suffix=f"/{name}{each.suffix}") for each in found]
             check_length(length := length + sum(len(each.text) for each in found))
     if not extracts:
-        raise Unreadable(_nothing_read(gaps))
-    # Only documents have gaps, so the first one speaks for the files that gave none.
-    beside = [(f"{name}, beside it in the archive", why) for name, why in gaps]
-    return (replace(extracts[0], gaps=(*extracts[0].gaps, *beside)), *extracts[1:])
+        raise Unreadable("an archive with no files in it; remove it")
+    return tuple(extracts)
 
 
 def _name(member: zipfile.ZipInfo) -> str:
@@ -79,10 +76,3 @@ def _load(archive: Zip, member: zipfile.ZipInfo) -> bytes:
         raise
     except Exception as error:  # each way of packing has its own errors
         raise Unreadable(f"damaged ({line(str(error))[:120]}); get the archive again") from None
-
-
-def _nothing_read(gaps: list[Gap]) -> str:
-    if not gaps:
-        return "an archive with no files in it; remove it"
-    others = f" and {len(gaps) - 1:,} more" if gaps[1:] else ""
-    return f"no file in the archive can be read ({gaps[0][0]}{others}): {gaps[0][1]}"

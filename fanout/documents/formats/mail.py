@@ -139,7 +139,8 @@ class _Mail:
             self._built.gaps.append((what, str(error)))
             return
         for each in found:
-            self._built.add(f"## Attachment: {name}{each.suffix}", what + each.suffix)
+            if not each.problem:
+                self._built.add(f"## Attachment: {name}{each.suffix}", what + each.suffix)
             self._built.include(delimited.piped(each), what + each.suffix)
 
 

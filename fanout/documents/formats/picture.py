@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Callable
 
 from fanout.documents.context import Context
-from fanout.documents.extracts import Builder, Extract, Gap, Unreadable, numbered
+from fanout.documents.extracts import WITH_OCR, Builder, Extract, Gap, Unreadable, numbered
 from fanout.documents.markup.blocks import Paragraph
 
 _PAGE_SIZED = 40  # square inches; the text of a letter covers about 58
@@ -19,7 +19,7 @@ class _Wordless(Unreadable):
 
 def read(data: bytes, context: Context) -> Extract:
     if not context.ocr:
-        raise Unreadable("a picture; read it with --ocr")
+        raise Unreadable(f"a picture; {WITH_OCR}")
     from fanout.documents import ocr
     from fanout.documents.layout.pages import Pages
     from fanout.documents.ocr import scans
@@ -55,7 +55,7 @@ class Pictures:
         self.count += 1
         name, large = f"picture {self.count}", square_inches >= _PAGE_SIZED
         if not self._context.ocr:
-            self.gaps += [(name, "as large as a page; read it with --ocr")] * large
+            self.gaps += [(name, f"as large as a page; {WITH_OCR}")] * large
         elif not 0 < square_inches < _ICON:
             if not (data := load()):  # it lies outside the document
                 return

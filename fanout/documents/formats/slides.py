@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from fanout.documents.extracts import Builder, Extract, Gap, Unreadable, numbered, within
+from fanout.documents.extracts import WITH_OCR, Builder, Extract, Gap, Unreadable, numbered, within
 from fanout.documents.formats.picture import Pictures
 from fanout.documents.markup.blocks import Block, Paragraph, flat
 from fanout.documents.markup.inline import is_picture
@@ -44,7 +44,7 @@ def deck(slides: Iterable[Slide]) -> Extract:
             slide.gaps += slide.pictures.gaps
         built.gaps += [(within(f"slide {number}", what), why) for what, why in slide.gaps]
     if not worded:
-        raise Unreadable("no text on any slide; if they are pictures, read them with --ocr")
+        raise Unreadable(f"no text on any slide; if they are pictures, {WITH_OCR}")
     if wordless:
         built.gaps.insert(0, (numbered("slide", wordless), "pictures with no text"))
     return built.extract()

@@ -10,7 +10,7 @@ import pypdfium2 as pdfium
 from pypdfium2 import raw
 
 from fanout.documents.context import Context
-from fanout.documents.extracts import Builder, Extract, Gap, Unreadable, numbered
+from fanout.documents.extracts import WITH_OCR, Builder, Extract, Gap, Unreadable, numbered
 from fanout.documents.formats.pdf import page as pages
 from fanout.documents.formats.pdf.page import Page
 from fanout.documents.formats.pdf.visibility import render
@@ -24,10 +24,10 @@ _FIGURE = 0.02  # of a page; a smaller picture is a logo
 _DPI, _MOST_PIXELS = 300, 4e7
 _SURROGATES = re.compile("[\ud800-\udbff][\udc00-\udfff]")
 
-_NO_TEXT = "no text layer"
-_SCAN = "a picture with almost no text layer"
-_GARBLED = "no text layer that can be decoded"
-_GUESSED = "its font does not say which letters it draws, so the text may be wrong"
+_NO_TEXT = f"no text layer; {WITH_OCR}"
+_SCAN = f"a picture with almost no text layer; {WITH_OCR}"
+_GARBLED = f"no text layer that can be decoded; {WITH_OCR}"
+_GUESSED = f"its font does not say which letters it draws, so the text may be wrong; {WITH_OCR}"
 _DAMAGED = "damaged"
 
 
@@ -91,7 +91,7 @@ class _Reader:
                 raise Unreadable("damaged PDF; save it again from its source")
             if self._languages:
                 raise Unreadable("no text layer, and OCR found no text; scan it again")
-            raise Unreadable("no text layer (a scan?); read it with --ocr")
+            raise Unreadable(f"no text layer (a scan?); {WITH_OCR}")
         lacking = [(numbered("page", each), why) for why, each in numbers.items()]
         self._built.gaps = [*lacking, *self._built.gaps, *gaps]
         return self._built.extract()
