@@ -40,6 +40,7 @@ if TYPE_CHECKING:
         CitationReport,
         Dropped,
         Finish,
+        NextStep,
         Projection,
         Report,
         TaskReport,
@@ -77,7 +78,7 @@ _HOMES = {
     "fanout.tools.state": "StateHandle",
     "fanout.views.metrics": "Metrics",
     "fanout.views.report": (
-        "Bill CaveatReport CitationReport Dropped Finish Projection Report TaskReport"
+        "Bill CaveatReport CitationReport Dropped Finish NextStep Projection Report TaskReport"
     ),
     "fanout.views.spans": "Spans",
     "fanout.workers": "Context Prompts scripted",
@@ -108,6 +109,7 @@ __all__ = [
     "Message",
     "Metrics",
     "Model",
+    "NextStep",
     "Observation",
     "Pending",
     "Plan",

@@ -23,6 +23,7 @@ _BRACKETED = re.compile(
       (?(escaped)\\)[\]】］]""",
     re.VERBOSE | re.MULTILINE,
 )
+_MARKS = re.compile(r"(?:\[[1-9][0-9]{0,8}\])+")
 _LINK_TARGET = re.compile(r"\((?![fF][0-9])[^()\s]*[./#:][^()\s]*\)|:[ ]*\w+://")
 _LINK_LABEL = re.compile(r"^ {0,3}\[\(?([0-9]+)\)?\]: *\w+://", re.MULTILINE)
 
@@ -34,6 +35,19 @@ class Rounded(NamedTuple):
     end: int
     new: str
     citations: int
+
+
+def citation_marks(text: str) -> Iterator[re.Match[str]]:
+    """Each run of citations in a finished answer. The brackets that `rounded` spares are none."""
+    end = 0
+    for match in _BRACKETED.finditer(text):
+        if (
+            match["inside"]
+            and match.start() >= end
+            and (marks := _MARKS.match(text, match.start()))
+        ):
+            end = marks.end()
+            yield marks
 
 
 def rounded(text: str, largest: int) -> Iterator[Rounded]:

@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import shlex
 import sys
 import textwrap
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fanout.cli.limits import remedy_of
 from fanout.records.text import counted, line, printable
 
 if TYPE_CHECKING:
-    from fanout.views.report import Report
+    from fanout.records.approvals import Pending
+    from fanout.views.report import NextStep, Report
 
 _NAMED = 8  # of each reason; the JSON report names them all
 
@@ -57,10 +55,10 @@ def table(rows: Iterable[Sequence[object]], right: Container[int] = ()) -> str:
 
 def command(args: argparse.Namespace, *words: str) -> str:
     """A command that can be pasted in any folder."""
-    named = os.environ.get("FANOUT_JOURNAL", "")
-    given = args.journal or ("" if Path(named).expanduser().is_absolute() else named)
-    journal = ["--journal", str(Path(given).expanduser().resolve())] if given else []
-    return shlex.join(["fanout", *words, *journal])
+    from fanout.journal import file
+    from fanout.views import next_steps
+
+    return next_steps.command(file.locate(args.journal), *words)
 
 
 def estimate_lines(summary: Mapping[str, Any]) -> Iterator[str]:
@@ -87,7 +85,9 @@ def print_report(
         print(printable(text))
     sys.stdout.flush()
     notes = [f"note: {line(each)}" for each in report.warnings if each not in already_said]
-    say("\n".join(["", *_bill(report, args), *notes, *_next_steps(report, args)]))
+    error = [f"error: {line(report.error)}"] if report.error else []
+    steps = step_lines(report.next_steps, report.pending)
+    say("\n".join(["", *_bill(report, args), *notes, *error, *steps]))
 
 
 def _answer(report: Report) -> Iterator[str]:
@@ -197,27 +197,14 @@ def _bill(report: Report, args: argparse.Namespace) -> Iterator[str]:
         )
 
 
-def _next_steps(report: Report, args: argparse.Namespace) -> Iterator[str]:
-    run = report.run
-    if report.error:
-        yield f"error: {line(report.error)}"
-    for each in report.pending:
-        doubt = each.state == "in_doubt"
-        asks = "was cut off, and may or may not have run" if doubt else "waits for approval"
-        yield line(f"Call {each.call} of task {each.task} {asks}:")
-        yield line(f"  {each.tool} {json.dumps(each.arguments, ensure_ascii=False)}")
-        yield from (line(f"  earlier in this task: {effect}") for effect in each.earlier)
-        choices = (
-            [("resolve", "--happened"), ("resolve", "--not-happened")]
-            if doubt
-            else [("approve",), ("deny",)]
-        )
-        yield from (f"    {command(args, verb, run, each.call, *rest)}" for verb, *rest in choices)
-    if (finish := report.finish) is not None:
-        more = ["--add-budget", f"{finish.add_budget:f}"] if finish.add_budget else []
-        retry = ["--retry-excluded"] if finish.retry_excluded else []
-        remedy = remedy_of(report, args)
-        yield from remedy.advice
-        yield f"To finish it: {command(args, 'resume', run, *more, *retry, *remedy.flags)}"
-    elif report.status in ("waiting", "interrupted", "planned"):
-        yield f"{'Then' if report.pending else 'To carry on'}: {command(args, 'resume', run)}"
+def step_lines(steps: Iterable[NextStep], pending: Iterable[Pending] = ()) -> Iterator[str]:
+    calls = {each.call: each for each in pending}
+    for step in steps:
+        if step.call is None:
+            yield line(": ".join([step.text, *step.commands]))
+            continue
+        call = calls[step.call]
+        yield line(f"{step.text}:")
+        yield line(f"  {call.tool} {json.dumps(call.arguments, ensure_ascii=False)}")
+        yield from (line(f"  earlier in this task: {effect}") for effect in call.earlier)
+        yield from (f"    {each}" for each in step.commands)

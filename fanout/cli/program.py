@@ -22,6 +22,7 @@ COMMANDS = {
     "plan": "show a run's tasks, shares and cost; spends nothing",
     "resume": "carry a run on, top it up, or retry what it excluded",
     "stop": "stop a run, and let its calls in flight finish",
+    "rerun": "do a run's job again on its files as they are now, reusing its results",
     "runs": "list runs",
     "show": "print a run's report, or export it",
     "approve": "let one waiting tool call run",

@@ -19,6 +19,7 @@ from fanout.coordinator.engine import Cancelled, Switch
 from fanout.coordinator.jobs import Asked, new_job, stored_job
 from fanout.coordinator.links import Links
 from fanout.coordinator.options import Amount, watchers_of
+from fanout.coordinator.reruns import kept_options
 from fanout.coordinator.watchers import watched
 from fanout.documents import Listing
 from fanout.host import Host, closing_aside, ungrouped
@@ -167,7 +168,9 @@ class Driver:
             if job.settings.reuse is not None and job.code.tools:
                 effects.require_resolved(journal, job.settings.reuse)
             outline, estimated = await self._outline(job, corpus, listing)
-            name = await aside(runs.create, journal, outline.new_run(name, begun), self._held)
+            new = outline.new_run(name, begun)
+            new = replace(new, notes=[*new.notes, ("options", "", kept_options(self._asked))])
+            name = await aside(runs.create, journal, new, self._held)
         self._events.name(name)
         self._events.emit("estimate", **estimated.summary())
         return job

@@ -61,6 +61,10 @@ def locate(path: str | os.PathLike[str] | None) -> Path:
                 "the journal cannot be a URL; give the path of an SQLite file on a local disk"
             )
         return Path(chosen).expanduser().resolve()
+    return usual_path()
+
+
+def usual_path() -> Path:
     from platformdirs import user_data_path
 
     return user_data_path("fanout", appauthor=False).resolve() / "journal.db"

@@ -17,7 +17,8 @@ Kind = Literal[
     "layout",  # "results:turn" -> the room and inner cap of a narrowed merge, or null; see Tree
     "failures",  # a step of the coordinator's -> how often it has failed for good
     "sample",  # "" -> {"documents", "of", "scale"}
-    "finish",  # "" -> {"add_budget", "retry_excluded", "ran_into"}: what would finish the run
+    "finish",  # "" -> {"add_budget", "retry_excluded", "ran_into", "needed"}: what would finish it
+    "options",  # "" -> {"folder", "options"}: for a rerun; null if only a program could give them
     "state",  # a change's key -> {"author", "attempt", "state"}; key and author "" at the start
     "turn",  # the key of the call that ended a turn, or "" -> the participant that it passed to
     "repeat",  # an action's key -> that of the call in doubt whose place it took

@@ -189,6 +189,7 @@ class Run:
                 "add_budget": unit.exact(unit.round_up(more)) if more else None,
                 "retry_excluded": any(each.retry for each in owed),
                 "ran_into": error and error.limit,
+                "needed": needed,
             }
         log.note("finish", "", way)
         status = "complete" if whole and not owed else "partial"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -17,6 +18,7 @@ from fanout.records.spelling import option
 from fanout.records.tasks import TRUSTED
 from fanout.records.text import counted
 from fanout.views.bills import Tally, exact
+from fanout.views.next_steps import next_steps
 from fanout.views.places import Places
 from fanout.views.report import (
     CaveatReport,
@@ -34,7 +36,9 @@ _NO_ANSWER = Answer("", results=0)
 
 def read_report(journal: Journal, name: str) -> Report:
     with journal.snapshot():
-        return _Reader(journal, journal.run(name)).report()
+        run = journal.run(name)
+        report = _Reader(journal, run).report()
+        return replace(report, next_steps=next_steps(journal, run, report))
 
 
 def answer_of(run: Row) -> Answer | None:

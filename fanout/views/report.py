@@ -106,6 +106,19 @@ class Finish:
 
 
 @dataclass(frozen=True, slots=True)
+class NextStep:
+    """Something to do about a run. Its `commands` are choices: run one, in any shell.
+
+    With none, the `text` says what only a person can do. `call` is the pending call to decide.
+    """
+
+    kind: Literal["decide", "check", "resume", "rerun", "wait"]
+    text: str
+    commands: tuple[str, ...] = ()
+    call: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Projection:
     """What all `of` the documents would cost, going by a sample of `documents`."""
 
@@ -148,6 +161,7 @@ class Report(Generic[T]):
     projection: Projection | None
     caveats: list[CaveatReport] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
+    next_steps: list[NextStep] = field(default_factory=list)
 
     def __repr__(self) -> str:
         """Short, since a notebook prints it and there may be 100,000 tasks."""

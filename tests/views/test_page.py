@@ -28,7 +28,7 @@ def words(element, id=None):
 def answer_html(text, **more):
     quotes = [Quote(source, "words", 0, 5, 1) for source in "aab"]
     citations = tuple(Citation(n, "f1.1", quote) for n, quote in enumerate(quotes, 1))
-    html = prose.as_html(Answer(text, 1, citations=citations, **more))
+    html = prose.rendered(Answer(text, 1, citations=citations, **more)).html
     return lxml.html.fragment_fromstring(str(html), create_parent="div")
 
 
@@ -41,7 +41,7 @@ def test_a_citation_leads_to_its_quote_in_context(coordinator, provider, notes, 
     assert "point 1" in figure.find(".//mark").text
     assert "note-000.txt line 1" in words(figure)
     assert "2 files" in words(found, "answer")
-    assert "Removed: 1 citation" in words(found, "coverage")
+    assert "1 citation that no finding backs" in words(found, "coverage")
 
 
 def test_files_are_counted_and_only_real_citations_are_links():
@@ -83,7 +83,7 @@ def test_the_page_shows_what_was_left_out_and_what_it_cost(coordinator, provider
     found = page(report)
     for task in report.tasks[1:]:
         assert words(found, "coverage").count(f"{task.id} {task.note}") == 1
-    assert f"fanout resume {report.run} --retry-excluded" in words(found, "coverage")
+    assert f"fanout resume {report.run} --retry-excluded" in words(found, "next")
     good, ungrounded, _ = found.find_class("worker")
     assert "3 findings" in words(good)
     used = report.tasks[0].cost / report.tasks[0].share
@@ -139,8 +139,7 @@ def test_a_runbooks_walk_the_plan_and_a_waiting_call_are_shown(coordinator, page
     tasks = [Task("look", "Triage it", done="all judged"), Task("act", "Wipe it", ["look"])]
     found = page(coordinator.run_sync("Well?", tasks=tasks, tools=[triage, wipe], policy=policy))
     assert "waiting for a person" in words(found, "notices")
-    assert "of task act has not run. Decide with fanout approve" in words(found, "notices")
-    assert 'wipe {"host": "db1"}' in words(found, "notices")
+    assert 'act waits for approval: wipe {"host": "db1"} fanout approve' in words(found, "next")
     assert "sample data" in words(found, "answer")
     assert "fans no sensor" in words(found, "coverage")
     assert "Done when: all judged act Wipe it After look" in words(found, "plan")

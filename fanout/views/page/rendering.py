@@ -7,20 +7,21 @@ import functools
 import hashlib
 import json
 import re
-import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
 from importlib import resources
+from urllib.parse import urlsplit
 
 import jinja2
 from markupsafe import Markup
 
-from fanout.journal import Journal, Row
+from fanout.journal import Journal, Row, notes
 from fanout.records.settings import Settings
 from fanout.records.strategies import STRATEGIES
 from fanout.records.text import clip, counted, line, printable
-from fanout.views.page import prose, sections, timeline
+from fanout.views.page import directions, omissions, prose, sections, timeline
+from fanout.views.places import Places
 from fanout.views.reading import answer_of, read_report
 
 _WRAP = re.compile(r"(?<=[\w,])\n(?=[a-z])")  # a line break in the middle of a sentence
@@ -30,7 +31,9 @@ def render(journal: Journal, run: Row) -> Iterator[str]:
     """The page, piece by piece. Call it within a snapshot."""
     report, answer = read_report(journal, run["name"]), answer_of(run)
     settings = Settings.model_validate_json(run["settings"])
+    files, file_count = sections.files(journal, run["id"], report)
     walks, walk_count = sections.walks(journal, run["id"])
+    sample = notes.get(journal, run["id"], "sample").get("")
     style, script = _asset("page.css"), _asset("page.js")
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
@@ -43,14 +46,20 @@ def render(journal: Journal, run: Row) -> Iterator[str]:
         script=script,
         report=report,
         money=functools.partial(_money, report.cost.unit),
+        place=Places(journal, run["id"]).of,
+        # Settings and failures also hold addresses, which are not for whoever is sent the page.
+        note=functools.partial(_note, _addresses(settings)),
         started=datetime.fromtimestamp(run["started"], UTC),
-        # Settings also hold addresses and paths, which are not for whoever is sent the page.
         coordinator_model=settings.coordinator_model.get("name", report.model),
         strategy=STRATEGIES[settings.strategy],
-        answer=answer and prose.as_html(answer),
+        sample=sample,
+        summary=omissions.summary(report, sample["of"] - sample["documents"] if sample else 0),
+        answer=answer and prose.rendered(answer),
         citations=answer.citations if answer else (),
-        left_out=sections.left_out(report),
-        workers=sections.workers(journal, run["id"], report),
+        left_out=omissions.left_out(report),
+        gaps=list(omissions.declared_gaps(report)),
+        files=files,
+        file_count=file_count,
         timeline=timeline.timeline(journal, run["id"]),
         planned=sections.planned(journal, run["id"]),
         walks=walks,
@@ -71,15 +80,20 @@ def _templates() -> jinja2.Environment:
     templates.filters |= {
         "clip": clip,
         "counted": counted,
+        "dir": directions.direction,
         "duration": _duration,
+        "isolated": directions.isolated,
         "json": functools.partial(json.dumps, ensure_ascii=False),
         "line": line,
         "number": "{:,}".format,
         "percent": _percent,
-        "shell": shlex.quote,
         "unwrapped": functools.partial(_WRAP.sub, " "),
     }
-    templates.globals |= {"MOST_LISTED": sections.MOST_LISTED, "WIDTH": timeline.WIDTH}
+    templates.globals |= {
+        "MOST_LISTED": sections.MOST_LISTED,
+        "REASONS": omissions.REASONS,
+        "WIDTH": timeline.WIDTH,
+    }
     return templates
 
 
@@ -89,6 +103,19 @@ def _asset(name: str) -> Markup:
 
 def _hash(asset: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(asset.encode()).digest()).decode()}'"
+
+
+def _addresses(settings: Settings) -> re.Pattern[str]:
+    """Any URL, since a model may have moved since, and its host, which errors repeat."""
+    models = settings.model, settings.coordinator_model
+    hosts = {urlsplit(model.get("base_url") or "").hostname or "" for model in models}
+    # A name with no dot, such as "llm", is also a word.
+    bare = [rf"(?<![\w.-]){re.escape(host)}(?::[0-9]+)?(?![\w-])" for host in hosts if "." in host]
+    return re.compile("|".join([r"https?://\S*[^\s.,:;)'\"]", *bare]), re.IGNORECASE)
+
+
+def _note(addresses: re.Pattern[str], text: str, most: int = 500) -> Markup:
+    return directions.isolated(clip(addresses.sub("[address]", text), most))
 
 
 def _money(unit: str, amount: Decimal, digits: int | None = None) -> str:

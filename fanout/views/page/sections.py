@@ -1,4 +1,4 @@
-"""What the page shows beyond the report: the gaps in groups, the workers, the plan, the walks.
+"""What the page shows beyond the report: the workers' findings, the plan and the walks.
 
 Every list has a limit, so that a huge run makes a page that still opens. The page says what it cut.
 """
@@ -8,100 +8,99 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from fanout.journal import Journal, tasks
 from fanout.records.text import clip
+from fanout.views.page.omissions import by_file, reason_of
 from fanout.views.report import Report, TaskReport
-from merge import Finding, Gap, Reason
+from merge import Finding, Reason
 
 MOST_LISTED = 10_000
 _MOST_CHARACTERS = 10_000_000  # of all the workers' words, and again of all the walks
 
-_REASONS: dict[str | None, str] = {
-    Reason.OVER_BUDGET: "Ran out of its share",
-    Reason.UNFUNDED: "The budget ran out first",
-    Reason.FAILED: "Failed",
-    Reason.TIMED_OUT: "Timed out",
-    Reason.TRUNCATED: "The reply was cut off",
-    Reason.EMPTY: "The reply was empty",
-    Reason.REFUSED: "Refused by the model",
-    Reason.STEP_CAP: "Ran out of steps",
-    Reason.REPEATING: "Kept making the same call",
-    Reason.CHECK_FAILED: "Failed its check",
-    Reason.UNGROUNDED: "No quote was in the source",
-    Reason.BLOCKED: "Depends on an excluded task",
-    Reason.UNREADABLE: "Could not be read",
-    None: "Not finished",
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Group:
-    title: str
-    reason: str | None
-    gaps: list[Gap]
-
 
 @dataclass(frozen=True, slots=True)
 class Worker:
-    """It has `findings` or `text`, never both. `cut` counts the findings that did not fit."""
+    """It has `findings` or `text`, never both. `cut` counts the findings that did not fit.
 
+    A copy's `original` is the worker that read the same text, by its task and its position.
+    """
+
+    position: int
     task: TaskReport
+    original: tuple[str, int] | None
     findings: Sequence[Finding] = ()
     cut: int = 0
     text: str = ""
     nothing: bool = False
 
 
-def left_out(report: Report) -> list[Group]:
-    """Tasks by their reason, then the gaps that tools and readers declared."""
-    by_reason: dict[str | None, list[Gap]] = {}
-    for task in report.tasks:
-        if not task.trusted:
-            by_reason.setdefault(task.reason, []).append(Gap(task.id, task.note or ""))
-    groups = [Group(_REASONS[reason], reason, gaps) for reason, gaps in by_reason.items()]
-    # The coverage names each of those tasks once; a further gap of that name is a tool's.
-    named = {gap.what for group in groups for gap in group.gaps}
-    for title, gaps in (
-        ("Not checked", report.coverage.not_checked),
-        ("Cannot be covered", report.coverage.cannot_cover),
-    ):
-        others = []
-        for gap in gaps:
-            if gap.what in named:
-                named.remove(gap.what)
-            else:
-                others.append(gap)
-        if others:
-            groups.append(Group(title, None, others))
-    return groups
+@dataclass(frozen=True, slots=True)
+class File:
+    """The workers of a file's parts, or the one of any other task."""
+
+    name: str
+    workers: Sequence[Worker]
+
+    @property
+    def cost(self) -> Decimal:
+        return sum((worker.task.cost for worker in self.workers), Decimal(0))
+
+    @property
+    def share(self) -> Decimal:
+        return sum((worker.task.share or Decimal(0) for worker in self.workers), Decimal(0))
+
+    @property
+    def reasons(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (reason_of(each.task) for each in self.workers))))
 
 
-def workers(journal: Journal, run: int, report: Report) -> list[Worker]:
-    """In plan order. Of too many, those that are cited or went wrong come before the rest."""
-    cited = {citation.source for citation in report.citations}
+def files(journal: Journal, run: int, report: Report) -> tuple[list[File], int]:
+    """Those that fit, in plan order, and how many there are in all.
 
-    def dullness(position: int) -> tuple[bool, bool]:
-        task = report.tasks[position]
-        return task.source not in cited, task.reason in (None, Reason.UNFUNDED)
+    Of too many, those that are cited or went wrong come before the rest.
+    """
+    cited, grouped = {citation.source for citation in report.citations}, by_file(report.tasks)
 
-    chosen = sorted(sorted(range(len(report.tasks)), key=dullness)[:MOST_LISTED])
-    room = _MOST_CHARACTERS // max(len(chosen), 1)
-    return [_worker(journal, run, position, report.tasks[position], room) for position in chosen]
+    def dullness(index: int) -> tuple[bool, bool]:
+        parts = grouped[index]
+        return parts[0].source not in cited, all(p.reason in (None, Reason.UNFUNDED) for p in parts)
+
+    chosen, count = [], 0
+    for index in sorted(range(len(grouped)), key=dullness):
+        if count >= MOST_LISTED:
+            break
+        chosen.append(index)
+        count += len(grouped[index])
+    reader = _Reader(journal, run, _MOST_CHARACTERS // max(count, 1))
+    listed = (grouped[index] for index in sorted(chosen))
+    found = [File(each[0].source or each[0].id, list(map(reader.worker, each))) for each in listed]
+    return found, len(grouped)
 
 
-def _worker(journal: Journal, run: int, position: int, task: TaskReport, room: int) -> Worker:
-    trusted = tasks.trusted(journal, run, position)
-    if trusted is not None and trusted.result.nothing:
-        return Worker(task, nothing=True)
-    if trusted is None or not trusted.result.findings:
-        return Worker(task, text=clip(task.output or "", room))
-    findings, kept = trusted.result.findings, 0
-    while kept < len(findings) and room > 0:
-        room -= len(findings[kept].claim) + sum(len(each.text) for each in findings[kept].quotes)
-        kept += 1
-    return Worker(task, findings[:kept], cut=len(findings) - kept)
+class _Reader:
+    """`room` is how many characters each worker may take."""
+
+    def __init__(self, journal: Journal, run: int, room: int) -> None:
+        self._journal, self._run, self._room = journal, run, room
+        sql = "SELECT id, position, same_as FROM tasks WHERE run = ?"
+        self._tasks = {id: (position, same_as) for id, position, same_as in journal.rows(sql, run)}
+
+    def worker(self, task: TaskReport) -> Worker:
+        position, same_as = self._tasks[task.id]
+        who = position, task, same_as and (same_as, self._tasks[same_as][0])
+        trusted, room = tasks.trusted(self._journal, self._run, position), self._room
+        if trusted is not None and trusted.result.nothing:
+            return Worker(*who, nothing=True)
+        if trusted is None or not trusted.result.findings:
+            return Worker(*who, text=clip(task.output or "", room))
+        findings, kept = trusted.result.findings, 0
+        while kept < len(findings) and room > 0:
+            room -= len(findings[kept].claim) + sum(len(q.text) for q in findings[kept].quotes)
+            kept += 1
+        return Worker(*who, findings[:kept], cut=len(findings) - kept)
 
 
 def planned(journal: Journal, run: int) -> list[dict[str, Any]]:

@@ -1,0 +1,58 @@
+"""`fanout rerun`"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fanout.cli import flags
+from fanout.cli.limits import stored_models
+from fanout.records.errors import InputError
+
+if TYPE_CHECKING:
+    from fanout.journal import Journal
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN")
+    add("--ocr", action="store_true", default=None, help="also read scans and pictures")
+    add("--run-id", metavar="ID", help="a name for the new run")
+    flags.add_budget(parser)
+    flags.add_pace(parser)
+    flags.add_journal(parser)
+    flags.add_json(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    from fanout.cli.driving import drive
+    from fanout.coordinator import Coordinator
+    from fanout.coordinator.options import Options
+    from fanout.journal import Journal
+
+    with Journal(args.journal) as journal:
+        goal, folder, stored = _stored(journal, args.run)
+        args.journal = journal.path
+    coordinator = Coordinator(*stored_models(args, args.run), **stored)
+    options = flags.options_of(args, Options)
+    with contextlib.chdir(folder):
+        return drive(args, lambda told: coordinator.run_sync(goal, on_event=told, **options))
+
+
+def _stored(journal: Journal, name: str) -> tuple[str, Path, dict[str, Any]]:
+    """The run's goal, the folder that it was started in, and the options of its successor."""
+    from fanout.journal import notes
+    from fanout.records.settings import Settings
+    from fanout.run.strategies import reads_each_document
+
+    run = journal.run(name)
+    kept = notes.get(journal, run["id"], "options").get("")
+    instead = f"run the job again as you first did, with --reuse {name}"
+    if kept is None:
+        raise InputError(f"the journal does not know where run {name!r} had its files; {instead}")
+    if not (folder := Path(kept["folder"])).is_dir():
+        raise InputError(f"run {name!r} was started in {folder}, which is gone; {instead}")
+    reuses = reads_each_document(Settings.model_validate_json(run["settings"]))
+    return run["goal"], folder, kept["options"] | {"reuse": name if reuses else None}

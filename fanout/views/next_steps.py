@@ -1,0 +1,183 @@
+"""What to do next about a run. The terminal, the JSON report and the page all show these steps."""
+
+from __future__ import annotations
+
+import math
+import shlex
+from collections.abc import Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from budgets import Price, Unit
+from fanout.journal import Journal, Row, file, notes
+from fanout.records.approvals import Pending, Standing
+from fanout.records.settings import Pace, Settings
+from fanout.records.spelling import flag
+from fanout.records.text import counted
+from fanout.views.report import Finish, NextStep, Report
+from merge import Reason
+
+_USUAL_CAP = 2048  # a merge's, which is larger than a worker's
+_OF_THE_MODEL = ("max_output_tokens",)
+# A retry asks the same in the same way, so these are likely to end the same.
+_MAY_RECUR = {
+    Reason.REFUSED: "The model refused {tasks}, and may refuse a retry too.",
+    Reason.STEP_CAP: "Workers ran out of steps on {tasks}. A retry has no more of them, and a new "
+    f"run can be given more with {flag('max_steps')}.",
+}
+
+Options = dict[str, str | int | bool]
+
+
+def command(journal: Path, *words: str) -> str:
+    """A command that can be pasted in any shell, in any folder."""
+    usual = journal == file.usual_path() == file.locate(None)
+    return shlex.join(["fanout", *words, *([] if usual else ["--journal", str(journal)])])
+
+
+def next_steps(journal: Journal, run: Row, report: Report) -> list[NextStep]:
+    """In the order in which to take them. A run that needs nothing has none."""
+    return list(_Steps(journal, run, report).all())
+
+
+class _Steps:
+    def __init__(self, journal: Journal, run: Row, report: Report) -> None:
+        self._journal, self._run, self._report = journal, run, report
+        self._settings = Settings.model_validate_json(run["settings"])
+        self._unit = Unit(run["unit"])
+
+    def all(self) -> Iterator[NextStep]:
+        report = self._report
+        yield from map(self._decide, report.pending)
+        if report.status == "running":
+            yield NextStep("wait", "To see how far it has come", (self._command("show"),))
+        elif report.status in ("waiting", "interrupted", "planned"):
+            yield self._resume("Then" if report.pending else "To carry on", {})
+        else:
+            if report.finish is not None:
+                yield from self._finish(report.finish)
+            yield from self._rerun()
+
+    def _decide(self, call: Pending) -> NextStep:
+        which = f"Call {call.call} of task {call.task}"
+        if call.state == Standing.IN_DOUBT:
+            text = f"{which} was cut off, and may or may not have run"
+            choices = [("resolve", "--happened"), ("resolve", "--not-happened")]
+            commands = tuple(self._command(verb, call.call, how) for verb, how in choices)
+        else:
+            text = f"{which} waits for approval"
+            commands = tuple(self._command(verb, call.call) for verb in ("approve", "deny"))
+        return NextStep("decide", text, commands, call.call)
+
+    def _finish(self, finish: Finish) -> Iterator[NextStep]:
+        options: Options = {}
+        if finish.add_budget:
+            options["add_budget"] = f"{finish.add_budget:f}"
+        if finish.retry_excluded:
+            options["retry_excluded"] = True
+        if "max_output_tokens" in finish.limits:
+            cap, window = self._limits()
+            options |= self._top_up_for_a_doubled_cap()
+            options["max_output_tokens"] = 2 * cap
+            if 2 * cap > window // 4:
+                yield NextStep(
+                    "check",
+                    f"A reply gets at most half of the context of {window:,} tokens, and a merge a "
+                    "quarter: add --context-window N if the model has more, or ask for less.",
+                )
+        if "context_window" in finish.limits:
+            text = "The context filled up: add --context-window N, with its real size."
+            yield NextStep("check", text)
+        if self._calls_timed_out():
+            options["timeout"] = math.ceil(2 * Pace.model_validate_json(self._run["pace"]).timeout)
+        for reason, text in _MAY_RECUR.items():
+            if count := sum(task.reason == reason for task in self._report.tasks):
+                yield NextStep("check", text.format(tasks=counted(count, "task")))
+        if self._report.error and not options:
+            yield NextStep("check", "First put right what the error names.")
+        yield self._resume("To finish it", options)
+
+    def _resume(self, purpose: str, options: Options) -> NextStep:
+        settings = self._settings
+        from_file = [name for name in settings.code if name.startswith("tool ")]
+        if len(settings.code) == (len(from_file) if settings.tools_file else 0):
+            return NextStep("resume", purpose, (self._command("resume", *_flags(options)),))
+        # A journal cannot keep a program's functions, so the command line would refuse this run.
+        given = [
+            f"{name}={value!r}" for name, value in options.items() if name not in _OF_THE_MODEL
+        ]
+        text = f"{purpose}, call resume({', '.join([repr(self._run['name']), *given])})"
+        text += " in the program that started it, with the same code"
+        for name in options.keys() & _OF_THE_MODEL:
+            text += f" and a Model that has {name}={options[name]}"
+        return NextStep("resume", f"{text}.")
+
+    def _rerun(self) -> Iterator[NextStep]:
+        """A run's files are fixed when it starts, so any others need a new one."""
+        unreadable = sum(task.reason == Reason.UNREADABLE for task in self._report.tasks)
+        sample = self._note("sample")
+        if not (unreadable or sample):
+            return
+        if unreadable:
+            files = counted(unreadable, "file")
+            yield NextStep("check", f"Mend or replace the {files} that could not be read.")
+        purpose = "To read the rest, in a new run" if sample else "Then, in a new run"
+        if self._note("options") is None:
+            again = f"run the job again{' without a sample' if sample else ''}"
+            yield NextStep("rerun", f"{purpose}, {again}, with reuse={self._run['name']!r}.")
+        else:
+            yield NextStep("rerun", purpose, (self._command("rerun", *self._new_budget()),))
+
+    def _new_budget(self) -> list[str]:
+        """The same again, unless the rest of a sample's documents would come close to it."""
+        budget, projection = self._run["budget"], self._report.projection
+        if budget is None:
+            return []
+        if projection is not None and 4 * (cost := self._amount(projection.cost)) > budget:
+            budget = self._unit.round_up(budget + 2 * cost)
+        name = "budget" if self._unit is Unit.USD else "budget_tokens"
+        return _flags({name: self._unit.exact(budget)})
+
+    def _top_up_for_a_doubled_cap(self) -> Options:
+        """The run worked out its need at the old cap. Twice the cap needs at most twice that."""
+        needed, budget = self._note("finish").get("needed"), self._run["budget"]
+        if needed is None or budget is None:
+            return {}
+        lacking = 2 * needed - (budget - self._amount(self._report.cost.total))
+        return {"add_budget": self._unit.exact(self._unit.round_up(lacking))} if lacking > 0 else {}
+
+    def _limits(self) -> tuple[int, int]:
+        """The larger output cap of the run's two models, and the smaller context."""
+        from fanout.gate import Terms
+        from fanout.models import Model, resolve
+
+        stored = self._settings.model, self._settings.coordinator_model
+        endpoints = [resolve(Model.restore(each)) for each in stored]
+        caps = (Terms(each, Unit.TOKENS, Price.per_token()).cap(_USUAL_CAP) for each in endpoints)
+        return max(caps), min(each.context_window for each in endpoints)
+
+    def _calls_timed_out(self) -> bool:
+        """A task that met the run's deadline has the same reason, but a resume has no deadline."""
+        sql = (
+            "SELECT 1 FROM tasks JOIN calls ON (calls.run, calls.task, calls.attempt)"
+            " = (tasks.run, ifnull(pack, id), tasks.attempt)"
+            " WHERE tasks.run = ? AND verdict = 'timed_out' AND outcome = 'timed_out' LIMIT 1"
+        )
+        return self._journal.row(sql, self._run["id"]) is not None
+
+    def _command(self, verb: str, *words: str) -> str:
+        return command(self._journal.path, verb, self._run["name"], *words)
+
+    def _amount(self, exact: Decimal) -> int:
+        return self._unit.parse(exact) if exact else 0
+
+    def _note(self, kind: notes.Kind) -> Any:
+        return notes.get(self._journal, self._run["id"], kind).get("")
+
+
+def _flags(options: Options) -> list[str]:
+    words = []
+    for name, value in options.items():
+        words += [flag(name)] if value is True else [flag(name), str(value)]
+    return words
