@@ -12,6 +12,7 @@ import trio
 
 from fanout.documents.parcels import pack, unpack_and_call
 from fanout.records.errors import FanoutError, InputError, Stopped
+from fanout.records.spelling import option
 
 T = TypeVar("T")
 
@@ -44,7 +45,8 @@ def cluster(address: str) -> Iterator[Executor | None]:
         client = dask(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except OSError:
         raise Stopped(
-            f"no Dask scheduler answers at {address}; start it, or work here with --cluster none"
+            f"no Dask scheduler answers at {address}; start it, "
+            f"or work here with {option('cluster', 'none')}"
         ) from None
     except (ValueError, TypeError) as error:
         raise InputError(

@@ -16,6 +16,7 @@ from typing import Any
 from fanout.host import CANCELLED
 from fanout.journal.locks import Locks
 from fanout.records.errors import InputError, JournalError
+from fanout.records.spelling import option
 from fanout.records.urls import is_url
 
 # Script n takes a journal from format n - 1 to format n, and a new file passes through them all.
@@ -25,7 +26,6 @@ _APPLICATION_ID = int.from_bytes(b"fnot")
 _OLDEST_SQLITE = (3, 35)
 # Reading every page of a larger file would delay each run; its damage shows when it is touched.
 _CHECKED_UP_TO = 32 * 2**20
-_ELSEWHERE = "name another with --journal"
 _ONE_TRY = 0.1  # seconds
 _ONCE_CANCELLED = 2  # seconds; enough for another run's commit, so that last words are written
 
@@ -101,7 +101,7 @@ def create(path: Path) -> None:
 def admit(path: Path) -> None:
     """Refuse a foreign or newer file, and bring an older one up to date."""
     if not path.is_file():
-        raise JournalError(f"{path} is not a file, so it cannot be a journal; {_ELSEWHERE}")
+        raise JournalError(f"{path} is not a file, so it cannot be a journal; {_elsewhere()}")
     with _read_only(path) as database:
         if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise _foreign(path)
@@ -109,7 +109,7 @@ def admit(path: Path) -> None:
     if found > len(SCRIPTS):
         raise JournalError(
             f"{path} has journal format {found}, newer than this fanout's {len(SCRIPTS)}; "
-            f"upgrade fanout, or {_ELSEWHERE}"
+            f"upgrade fanout, or {_elsewhere()}"
         )
     if found < len(SCRIPTS):
         check(path)
@@ -156,7 +156,7 @@ def explained(path: Path) -> Iterator[None]:
         if code == sqlite3.SQLITE_BUSY:
             raise JournalError(
                 f"the journal {path} is locked by another program, so nothing more is sent; "
-                f"end its transaction, then resume, or {_ELSEWHERE}"
+                f"end its transaction, then resume, or {_elsewhere()}"
             ) from error
         if code == sqlite3.SQLITE_NOTADB:
             raise _foreign(path) from error
@@ -169,7 +169,7 @@ def explained(path: Path) -> Iterator[None]:
             ) from error
         raise JournalError(
             f"the journal {path} cannot be used ({error}), so nothing more is sent; "
-            f"check the disk's free space and permissions, then resume, or {_ELSEWHERE}"
+            f"check the disk's free space and permissions, then resume, or {_elsewhere()}"
         ) from error
 
 
@@ -218,8 +218,12 @@ def _migrate(database: sqlite3.Connection) -> None:
 
 
 def _foreign(path: Path) -> JournalError:
-    return JournalError(f"{path} is not a fanout journal; {_ELSEWHERE}")
+    return JournalError(f"{path} is not a fanout journal; {_elsewhere()}")
 
 
 def _damaged(path: Path) -> JournalError:
-    return JournalError(f"the journal {path} is damaged; restore it from a copy, or {_ELSEWHERE}")
+    return JournalError(f"the journal {path} is damaged; restore it from a copy, or {_elsewhere()}")
+
+
+def _elsewhere() -> str:
+    return f"name another with {option('journal')}"

@@ -11,6 +11,7 @@ from typing import Any, Self
 from fanout.journal import file
 from fanout.journal.locks import Locks
 from fanout.records.errors import InputError, JournalError
+from fanout.records.spelling import option
 
 Row = sqlite3.Row
 
@@ -36,7 +37,7 @@ class Journal:
                 if not create:
                     raise InputError(
                         f"there is no journal at {self.path}; "
-                        "start a run first, or name the right one with --journal"
+                        f"start a run first, or name the right one with {option('journal')}"
                     )
                 file.create(self.path)
             file.admit(self.path)

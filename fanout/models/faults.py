@@ -15,6 +15,7 @@ from budgets import Usage
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Exchange
 from fanout.records.messages import Failure, Fault
+from fanout.records.spelling import either
 
 
 class _Rule(NamedTuple):
@@ -82,7 +83,9 @@ _RULES = (
         Fault.FATAL,
         "this server passes requests on to OpenAI, so name the model openai:{name}",
     ),
-    _Rule(_BAD_REQUEST, _BAD_SETTING, Fault.FATAL, "change the options, --api or the model"),
+    _Rule(
+        _BAD_REQUEST, _BAD_SETTING, Fault.FATAL, f"change the options, the model or {either('api')}"
+    ),
     _Rule((407,), "", Fault.FATAL, "check the login in HTTP_PROXY or HTTPS_PROXY"),
     _Rule(range(300, 400), "", Fault.FATAL, "redirects are not followed; give the final base URL"),
     _Rule((408, 409), "", Fault.TRANSIENT),

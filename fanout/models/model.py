@@ -13,6 +13,7 @@ from fanout.models import options
 from fanout.models.addresses import Address
 from fanout.models.providers import PROVIDERS
 from fanout.records.errors import InputError
+from fanout.records.spelling import option
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -100,7 +101,9 @@ class Model:
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, _price(value))
         if self.tier_price is not None and self.tier is None:
-            raise InputError("--tier-price is the price of a tier; give --tier flex or batch too")
+            raise InputError(
+                f"{option('tier_price')} is the price of a tier; give {option('tier')} too"
+            )
         if self.options is not None:
             object.__setattr__(self, "options", options.checked(self.options))
         if self.api == "messages" and (self.client is not None or self.sender == "openai"):

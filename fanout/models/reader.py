@@ -14,6 +14,7 @@ from fanout.models.exchange import Exchange, parse
 from fanout.models.faults import Head
 from fanout.records import tokens
 from fanout.records.messages import Failure, Fault, Reply, Request
+from fanout.records.spelling import either
 
 _TURNS = {"chat": turns.from_chat, "responses": turns.from_responses, "messages": anthropic.read}
 _ID_HEADERS = ("x-request-id", "request-id", "apim-request-id", "mistral-correlation-id")
@@ -36,7 +37,7 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
     if got.usage and endpoint.dialect.kind != "service" and _prompt_was_cut(request, got.usage):
         said = (
             f"{endpoint.name} read only {got.usage.input:,} tokens of a longer prompt; "
-            "raise the server's context length, or lower --context-window"
+            f"raise the server's context length, or lower {either('context_window')}"
         )
         cut = Failure(Fault.TOO_LONG, said, usage=got.usage, tier=got.tier)
         return replace(cut, status=head.status, request_id=got.request_id)

@@ -24,6 +24,7 @@ from fanout.models.providers import (
     split_name,
 )
 from fanout.records.errors import InputError
+from fanout.records.spelling import either, option
 
 _BUILTIN = "extractive"
 _AZURE_RESPONSES_SINCE = "2025-03-01"
@@ -121,9 +122,11 @@ def _name(model: Model) -> tuple[Provider | None, str]:
 
 def _builtin(model: Model) -> Endpoint:
     if model.name is None and (model.base_url or model.client):
-        raise InputError("a server was given but no model; name one with --model")
+        raise InputError(f"a server was given but no model; name one with {option('model')}")
     if model.tier:
-        raise InputError("the built-in model has no tiers; name a provider's model with --model")
+        raise InputError(
+            f"the built-in model has no tiers; name a provider's with {option('model')}"
+        )
     from fanout.models.extractive import CONTEXT_WINDOW
 
     return Endpoint(
@@ -153,7 +156,9 @@ def _locate(model: Model, named: Provider | None) -> tuple[Provider, Address]:
     usual = named or OPENAI
     url = url or _env(usual.url_env) or usual.url
     if url is None:
-        raise InputError(f"{usual.name} needs an address; give --base-url or set {usual.url_env}")
+        raise InputError(
+            f"{usual.name} needs an address; give {option('base_url')} or set {usual.url_env}"
+        )
     provider = named or provider_at(Address.parse(url).root)
     return provider, Address.parse(url, provider.path)
 
@@ -193,15 +198,16 @@ def _usual_api(model: Model, name: str, provider: Provider, address: Address, na
 
 
 def _require_tier(model: Model, provider: Provider, api: Api) -> None:
+    without = f"leave out {option('tier')}"
     if model.tier == "flex" and (provider.flex is None or api == "messages"):
         lacking = provider.name if provider.flex is None else "the messages API"
-        way_out = "use --tier batch" if provider.batch_limits else "leave out --tier"
+        way_out = f"use {option('tier', 'batch')}" if provider.batch_limits else without
         raise InputError(f"{lacking} has no flex tier; {way_out}")
     if model.tier == "batch" and provider.batch_limits is None:
-        way_out = "use --tier flex" if provider.flex else "leave out --tier"
+        way_out = f"use {option('tier', 'flex')}" if provider.flex else without
         raise InputError(f"batches cannot be sent to {provider.name}; {way_out}")
     if model.tier == "batch" and provider.messages and api != "messages":
-        raise InputError(f"{provider.name} takes batches only with --api messages")
+        raise InputError(f"{provider.name} takes batches only with {option('api', 'messages')}")
 
 
 def _guesses(
@@ -210,10 +216,10 @@ def _guesses(
     if window is None:
         yield (
             f"the context window of {name} is unknown, so {provider.context_window:,} tokens is "
-            "assumed; set it with --context-window"
+            f"assumed; set it with {either('context_window')}"
         )
     if listing and listing.price and not listing.exact:
-        yield f"{name} is priced as {listing.name}; if that is wrong, give --price"
+        yield f"{name} is priced as {listing.name}; if that is wrong, give {either('price')}"
 
 
 def _without_effect(model: Model, name: str, provider: Provider, api: Api) -> Iterator[str]:
@@ -221,7 +227,7 @@ def _without_effect(model: Model, name: str, provider: Provider, api: Api) -> It
         yield f"the flex tier of {provider.name} has higher rate limits, but the usual price"
     effort = model.reasoning_effort not in (None, "none")
     if effort and api == "messages" and not families.takes_effort(name.lower()):
-        yield f"{name} takes no reasoning effort, so --reasoning-effort is not sent"
+        yield f"{name} takes no reasoning effort, so the one that was given is not sent"
 
 
 def _risks(model: Model, name: str, provider: Provider, reasoning: bool) -> Iterator[str]:

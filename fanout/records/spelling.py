@@ -11,9 +11,11 @@ _FLAGS = {"tasks": "--plan", "options": "--option", "tags": "--tag", "quotes": "
 _IN_A_SHELL = ContextVar("in_a_shell", default=False)
 
 
-def option(name: str) -> str:
+def option(name: str, value: str | None = None) -> str:
     """For a message that goes straight to whoever asked."""
-    return flag(name) if _IN_A_SHELL.get() else f"{name}="
+    if value is None:
+        return flag(name) if _IN_A_SHELL.get() else f"{name}="
+    return f"{flag(name)} {value}" if _IN_A_SHELL.get() else f'{name}="{value}"'
 
 
 def either(name: str) -> str:

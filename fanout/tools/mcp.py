@@ -13,6 +13,7 @@ import math
 import os
 import tempfile
 import threading
+from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import IO, TYPE_CHECKING, Any
 
@@ -22,10 +23,11 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from fanout.host import result_of, ungrouped
 from fanout.records.errors import InputError, describe
 from fanout.records.settings import Effect
-from fanout.records.text import printable, storable
+from fanout.records.text import counted, printable, storable
 from fanout.tools.definitions import Tool, snake_case
-from fanout.tools.observations import ToolError
+from fanout.tools.observations import ToolError, ToolResult
 from fanout.tools.schemas import as_parameters, binder
+from merge import Coverage, Gap
 
 if TYPE_CHECKING:
     from mcp import Client, types
@@ -166,8 +168,15 @@ class McpServer:
             raise ToolError(self._redacted(text) or "Its MCP server reported an error.")
         data = result.structured_content
         if not text or data is None or _repeats(data, result.content):
-            return text or data
-        return f"{text}\n{json.dumps(data, ensure_ascii=False)}"
+            value = text or data
+        else:
+            value = f"{text}\n{json.dumps(data, ensure_ascii=False)}"
+        unseen = Counter(block.type for block in result.content if _words_of(block) is None)
+        gaps = [
+            Gap(f"{kind} content from {name}", f"{counted(count, 'item')} cannot be shown as text")
+            for kind, count in unseen.items()
+        ]
+        return ToolResult(value, coverage=Coverage(not_checked=gaps)) if gaps else value
 
     def _redacted(self, text: str) -> str:
         """Without the secrets that the server was given. A URL may hold one too."""
@@ -208,7 +217,12 @@ def _json_or_text(text: str) -> Any:
 
 
 def _text_of(block: types.ContentBlock) -> str:
+    words = _words_of(block)
+    return f"[{block.type} content, which cannot be shown]" if words is None else words
+
+
+def _words_of(block: types.ContentBlock) -> str | None:
     content = block.resource if block.type == "resource" else block
     if block.type == "resource_link":
         return f"[a link to {block.uri}]"
-    return getattr(content, "text", f"[{block.type} content, which cannot be shown]")
+    return getattr(content, "text", None)

@@ -133,7 +133,7 @@ def test_secrets_are_neither_shown_nor_stored(monkeypatch):
         ({"name": " "}, "not empty"),
         ({"name": "groq:"}, "names no model"),
         ({"name": "azure:m"}, "AZURE_OPENAI_ENDPOINT"),
-        ({"name": None, "base_url": LOCAL}, "name one with --model"),
+        ({"name": None, "base_url": LOCAL}, "name one with model="),
         ({"provider": "grok"}, "choose from openai"),
         ({"api": "rest"}, "choose from chat"),
         ({"base_url": "localhost:8080"}, "write it like http"),
@@ -146,11 +146,11 @@ def test_secrets_are_neither_shown_nor_stored(monkeypatch):
         ({"client": object()}, "AsyncOpenAI"),
         ({"options": {"seed": object()}}, "JSON"),
         ({"options": {"n": 2}}, "several replies"),
-        ({"options": {"max_tokens": 9}}, "--max-output-tokens"),
+        ({"options": {"max_tokens": 9}}, "max_output_tokens="),
         ({"options": {"service_tier": "priority"}}, "price"),
         ({"options": {"web_search_options": {}}}, "bills for"),
-        ({"options": {"extra_body": {"model": "dearer"}}}, "--model"),
-        ({"options": {"response_format": {"json_schema": {"schema": {}}}}}, "--fields"),
+        ({"options": {"extra_body": {"model": "dearer"}}}, "model="),
+        ({"options": {"response_format": {"json_schema": {"schema": {}}}}}, "fields="),
     ],
 )
 def test_bad_settings_are_refused_with_the_way_out(settings, words):

@@ -114,13 +114,13 @@ async def test_no_room_in_the_flex_tier_is_free_and_waited_for(provider, ask):
     ("settings", "words"),
     [
         ({"tier": "priority"}, "choose from flex, batch"),
-        ({"tier_price": "1,2"}, "give --tier"),
+        ({"tier_price": "1,2"}, "give tier="),
         ({"tier": "flex", "tier_price": "1"}, "IN,OUT"),
         ({"name": None, "tier": "flex"}, "built-in model has no tiers"),
-        ({"name": "anthropic:m", "tier": "flex"}, "anthropic has no flex tier; use --tier batch"),
-        ({"name": "gemini:m", "tier": "batch"}, "cannot be sent to gemini; use --tier flex"),
-        ({"name": "ollama:m", "tier": "batch"}, "leave out --tier"),
-        ({"name": "anthropic:m", "tier": "batch", "api": "chat"}, "only with --api messages"),
+        ({"name": "anthropic:m", "tier": "flex"}, 'anthropic has no flex tier; use tier="batch"'),
+        ({"name": "gemini:m", "tier": "batch"}, 'cannot be sent to gemini; use tier="flex"'),
+        ({"name": "ollama:m", "tier": "batch"}, "leave out tier="),
+        ({"name": "anthropic:m", "tier": "batch", "api": "chat"}, 'only with api="messages"'),
     ],
 )
 def test_a_tier_that_cannot_be_had_is_refused_with_the_way_out(settings, words):

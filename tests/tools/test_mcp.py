@@ -95,6 +95,11 @@ def test_a_model_is_told_of_bad_arguments_by_field_and_of_the_servers_errors(
     assert "image content, which cannot be shown" in photo
 
 
+def test_what_is_not_text_is_a_gap_in_the_report(shop):
+    report = Agent(policy=echoing(("photo", {})), tools=[shop]).run_sync("Go.")
+    assert [gap.what for gap in report.coverage.not_checked] == ["image content from photo"]
+
+
 def test_a_server_gets_the_environment_that_it_is_given_and_not_ours(shop):
     calls = [("setting", {"name": name}) for name in ("REGION", "SOME_SECRET")]
     answer = Agent(policy=echoing(*calls), tools=[shop]).run_sync("Go.").answer
