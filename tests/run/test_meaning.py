@@ -310,6 +310,19 @@ def test_words_around_a_typed_answer_are_listed(read):
     assert report.value == ["five"] and report.dropped[0].text == "Only a guess:"
 
 
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [
+        ("It writes <think> before it reasons.", None),
+        ("It ends its reasoning with </think> and then answers.", None),
+        ("[THINK]Let me see.[/THINK]It is five.", "It is five."),
+        ("<seed:think>Let me see.</seed:think>It is five.", "It is five."),
+    ],
+)
+def test_only_real_reasoning_is_taken_off_an_answer(read, said, answer):
+    assert read("Five.", merge=said, quotes=False).answer == (answer or said)
+
+
 def test_reasoning_that_was_taken_off_by_a_guess_is_listed(read):
     report = read(f"Let me see what it says.\n</think>\n\n{FOUND}")
     assert report.tasks[0].output == FOUND and "Let me see" in report.dropped[0].text

@@ -178,6 +178,7 @@ JOBS = {
         }
     ),
     "own-merge": Job({"documents": notes(2)}, {"worker": own_reader, "merge": own_merge}),
+    "erased": Job({"documents": MIXED | {"recall.txt": "A recall of the battery began in May."}}),
     "tight": Job({"documents": notes(30), "budget": "0.017"}),
     "refunds": Job(
         code={

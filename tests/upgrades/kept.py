@@ -40,10 +40,12 @@ class Kept:
         return coordinator.resume_sync(RUN, **self.resume)
 
 
-KEPT = {f"stored-{name}": Kept(name, "stored") for name in JOBS if name != "tight"} | {
+KEPT = {f"stored-{name}": Kept(name, "stored") for name in JOBS if name not in ("tight", "erased")}
+KEPT |= {
     "finished-documents": Kept("documents"),
     "finished-own-prompts": Kept("own-prompts"),
     "finished-fields": Kept("fields"),
+    "finished-erased": Kept("erased"),
     "finished-parts": Kept("parts"),
     "finished-react": Kept("react"),
     "finished-typed": Kept("typed"),

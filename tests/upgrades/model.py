@@ -40,6 +40,8 @@ def read(call):
     document, first_turn = call.said_by("user")[0], len(call.messages) == 2
     if "garbled" in document and first_turn:
         return "- They chose wood.\n  > The team chose wood for all of it in the end."
+    if "recall" in document:
+        return "Nothing relevant on price. The battery was recalled in May."
     if "deep" in document and first_turn:
         return Reply(reasoning_tokens=9000)
     if "wordy" in document:

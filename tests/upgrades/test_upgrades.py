@@ -150,6 +150,21 @@ def test_its_findings_are_reused(name, coordinator, provider, journal):
     assert report.cost.total == provider.bill
 
 
+@pytest.mark.parametrize("name", ["finished-erased"])
+def test_only_what_may_have_been_erased_is_read_again(name, coordinator, provider):
+    """That release stored the same "nothing relevant" for the recall as for the lunch."""
+    then = {task["id"]: task["output"] for task in recorded(name)["report"]["tasks"]}
+    assert then["recall.txt"] == then["lunch.txt"]
+    found = "- The battery was recalled.\n  > A recall of the battery began in May."
+    provider.script = lambda call: found if "<document" in call.last else None
+    report = KEPT[name].job.run(coordinator, reuse=RUN)
+
+    assert [task.id for task in report.tasks if task.reused_from != RUN] == ["recall.txt"]
+    assert (report.status, provider.requests) == ("complete", 2)
+    assert "The battery was recalled" in provider.calls[-1].prompt
+    assert any("reading 1 text again" in each and "erased" in each for each in report.warnings)
+
+
 @pytest.mark.parametrize("name", ["stored-fields", "finished-fields"])
 def test_its_fields_reach_the_rows(name, coordinator, tmp_path):
     coordinator.resume_sync(RUN)
