@@ -6,8 +6,8 @@ The peers need an environment of their own:
     uv pip install -p .peers --compile-bytecode -r benchmarks/overhead/requirements.txt
     python -m benchmarks.overhead --peers .peers --out results
 
-Without --peers, only fanout and gather run. The status is 1 if a trial gave no figure; a missed
-target is a result, and not a failure.
+Without --peers, only fanout, gather and the floor run. The status is 1 if a trial gave no
+figure; a missed target is a result, and not a failure.
 """
 
 from __future__ import annotations

@@ -27,18 +27,19 @@ class Figure:
 
 # The semaphore is LangGraph's best case after a kill, and is no different otherwise.
 _ALL = [name for name in CONTESTANTS if name != "langgraph-semaphore"]
+_STRESSED = [name for name in CONTESTANTS if name != "floor"]
 _PACED = {"workers": 2000, "concurrency": 64, "latency": 0.2}
 
 FIGURES = {
     "small": Figure("load", _ALL, {"workers": 1000, "concurrency": 64}),
     "large": Figure("load", _ALL, {"workers": 10_000, "concurrency": 64}),
     "wide": Figure("load", ["fanout-httpx"], {"workers": 10_000, "concurrency": 512}),
-    "paced": Figure("load", ["fanout-httpx", "gather"], _PACED),
+    "paced": Figure("load", ["fanout-httpx", "gather", "floor"], _PACED),
     "slow-disk": Figure("load", ["fanout-httpx"], _PACED | {"commit_delay": 0.015}),
     "start": Figure("start", list(STARTS)),
     "cap": Figure("cap", [name for name in _ALL if CONTESTANTS[name].caps], {"workers": 50}),
-    "faults": Figure("faults", _ALL, {"workers": 200}),
-    "kill": Figure("kill", list(CONTESTANTS), {"workers": 400, "latency": 0.2}),
+    "faults": Figure("faults", [name for name in _ALL if name in _STRESSED], {"workers": 200}),
+    "kill": Figure("kill", _STRESSED, {"workers": 400, "latency": 0.2}),
 }
 STRESS = ("cap", "faults", "kill")
 

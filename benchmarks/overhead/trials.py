@@ -33,6 +33,7 @@ Figures = dict[str, Any]
 STARTS = {
     "import openai": ("-c", "import openai"),
     "import fanout": ("-c", "import fanout"),
+    "from fanout import Coordinator": ("-c", "from fanout import Coordinator"),
     "fanout --help": ("-m", "fanout", "--help"),
 }
 _ROOT = Path(__file__).parents[2]

@@ -19,6 +19,7 @@ from typing import TypeVar
 import anyio
 import trio
 
+from fanout.coordinator.collector import collecting_rarely
 from fanout.host import CANCELLED, Host, Portal, ended, on_abort, open_portal, soon, ungrouped
 from fanout.records.errors import FanoutError, Interrupted, Signalled, Stopped
 
@@ -103,7 +104,8 @@ class Engine:
         async def switched(host: Host) -> T:
             CANCELLED.set(switch.in_a_hurry)
             SWITCHES.set(None)
-            return await work(host)
+            with collecting_rarely():
+                return await work(host)
 
         if (switches := SWITCHES.get()) is not None:
             switches.append(switch)

@@ -46,7 +46,7 @@ class Exchange:
         self.status, self.headers = response.status_code, response.headers
 
     async def receive(self, response: Any) -> None:
-        """Read and close a response of httpx or httpx2."""
+        """Read and close a response of httpx, of httpx2 or of our own wire."""
         self.begin(response)
         size = 0
         try:

@@ -1,4 +1,4 @@
-"""Connections made of httpx's requests and a transport. Its client would only add CPU."""
+"""Connections without the SDK: a bare wire, or httpx's transport where there is a proxy."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from fanout.models.bodies import PATHS
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Connection, Exchange
 from fanout.models.routes import Route
+from fanout.models.wire import Wire, head_of
 
 
 def opener(endpoint: Endpoint) -> Callable[[], Connection]:
@@ -23,7 +24,22 @@ def opener(endpoint: Endpoint) -> Callable[[], Connection]:
         **route.credentials,
     }
     raw = httpx.Headers(headers).raw
-    return lambda: _Plain(route, url, raw)
+    if route.proxy is not None:
+        return lambda: _Proxied(route, url, raw)
+    head = head_of(url, raw)
+    return lambda: _Direct(Wire(route.tls), url, head)
+
+
+class _Direct:
+    def __init__(self, wire: Wire, url: httpx.URL, head: bytes) -> None:
+        self._wire, self._url, self._head = wire, url, head
+
+    async def post(self, exchange: Exchange) -> None:
+        head = b"%bContent-Length: %d\r\n" % (self._head, len(exchange.content))
+        await exchange.receive(await self._wire.post(self._url, head, exchange))
+
+    async def aclose(self) -> None:
+        await self._wire.aclose()
 
 
 class _Body(httpx.AsyncByteStream):
@@ -34,7 +50,7 @@ class _Body(httpx.AsyncByteStream):
         return aiter(self._exchange)
 
 
-class _Plain:
+class _Proxied:
     def __init__(self, route: Route, url: httpx.URL, headers: list[tuple[bytes, bytes]]) -> None:
         self._url, self._headers = url, headers
         self._transport: httpx.AsyncBaseTransport = route.transport(httpx)

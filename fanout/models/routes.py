@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from fanout.models.endpoint import Endpoint
-from fanout.models.wire import KEEP_ALIVE, Wire
+from fanout.models.wire import KEEP_ALIVE, Transport
 
 _ANTHROPIC_VERSION = "2023-06-01"
 
@@ -33,7 +33,7 @@ class Route:
     def transport(self, library: ModuleType) -> Any:
         """A transport of one connection, for httpx or for the SDK's httpx2."""
         if self.proxy is None:
-            return Wire(library, self.tls)
+            return Transport(library, self.tls)
         limits = library.Limits(max_keepalive_connections=1, keepalive_expiry=KEEP_ALIVE)
         return library.AsyncHTTPTransport(verify=self.tls, proxy=self.proxy, limits=limits)
 

@@ -7,6 +7,7 @@ import ssl
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
+import httpx
 import openai
 import pytest
 import trio
@@ -16,6 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from fanout.models import Model, connect, resolve
+from fanout.models.wire import head_of
 from fanout.records.messages import Failure, Fault, Message, Request
 
 HELLO = Request((Message("user", "Hello"),), 50)
@@ -127,6 +129,10 @@ async def test_replies_are_read_however_they_are_framed(serve, ask):
         b"HTTP/1.1 100 Continue\r\n\r\n" + ok(),
         b"HTTP/1.1 200 OK\r\n" + chunked,
         b"HTTP/1.0 200 OK\r\n\r\n" + BODY,
+        b"HTTP/1.1 200\nContent-Length: %d\n\n%s" % (len(BODY), BODY),
+        b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n" + chunked,
+        b"HTTP/1.1 200 OK\r\n" + chunked[:-2] + b"Content-Encoding: gzip\r\n\r\n",
+        ok(BODY, b"X-Folded: a\r\n b\r\nX-Name: caf\xe9\r\n"),
     ]:
         address, connections = await serve(answer, hang_up=True)
         reply = await ask(base_url=f"http://{address}/v1?api-version=1", cap=50)
@@ -135,7 +141,14 @@ async def test_replies_are_read_however_they_are_framed(serve, ask):
 
 
 async def test_a_damaged_reply_may_have_been_billed(serve, ask):
-    for answer in [ok()[:-5], b"not HTTP\r\n\r\n", ok(BODY, b"Content-Encoding: gzip\r\n")]:
+    for answer in [
+        ok()[:-5],
+        b"not HTTP\r\n\r\n",
+        ok(BODY, b"Content-Encoding: gzip\r\n"),
+        ok(BODY + b" ")[:-1],
+        b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n" % (len(BODY), BODY),
+        ok(BODY, b"X-Long: %s\r\n" % (b"a" * 300_000)),
+    ]:
         address, _ = await serve(answer, hang_up=True)
         got = await ask(base_url=f"http://{address}", cap=50)
         assert got == Failure(Fault.TRANSIENT, got.message, maybe_billed=True)
@@ -149,6 +162,24 @@ async def test_a_connection_is_kept_until_the_server_hangs_up(serve, open_sender
             assert (await sender.send(HELLO, 30)).message.text == "Hi"
             await trio.testing.wait_all_tasks_blocked()
     assert len(connections) == opened
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [ok() + ok(b"{}"), ok() + b"junk", ok(BODY, b"Connection: close\r\n")],
+    ids=["a second reply", "junk", "asked to close"],
+)
+async def test_a_connection_in_doubt_is_not_used_again(serve, open_sender, answer):
+    address, connections = await serve(answer)
+    async with open_sender(base_url=f"http://{address}") as sender:
+        for _ in range(2):
+            assert (await sender.send(HELLO, 30)).message.text == "Hi"
+    assert len(connections) == 2
+
+
+def test_a_header_cannot_add_another():
+    with pytest.raises(ValueError, match="control character"):
+        head_of(httpx.URL("http://127.0.0.1/"), [(b"OpenAI-Project", b"a\r\nX-Other: b")])
 
 
 async def test_a_users_client_that_cannot_connect_is_not_billed():

@@ -21,12 +21,16 @@ _SAVED = (*_GRAPH, "langgraph-checkpoint-sqlite")
 
 CONTESTANTS = {
     "fanout-httpx": Contestant(
-        "fanout, httpx sender", "with_fanout:by_httpx", ("fanout-llm", "httpx", "trio"), caps=True
+        "fanout, httpx sender",
+        "with_fanout:by_httpx",
+        ("fanout-llm", "httptools", "trio"),
+        caps=True,
     ),
     "fanout-sdk": Contestant(
         "fanout, SDK sender", "with_fanout:by_sdk", ("fanout-llm", "openai", "trio"), caps=True
     ),
     "gather": Contestant("asyncio.gather and the SDK", "with_gather:run", ("openai",), caps=True),
+    "floor": Contestant("The floor: h11 and a journal", "with_floor:run", ("h11", "trio")),
     "langgraph": Contestant("LangGraph", "with_langgraph:plain", _GRAPH, peer=True),
     "langgraph-sqlite": Contestant(
         "LangGraph, SQLite checkpointer", "with_langgraph:saved", _SAVED, peer=True
