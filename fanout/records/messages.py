@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import enum
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
-
-from pydantic import Field
+from typing import Any, Literal
 
 from budgets import Usage
 
@@ -89,9 +87,7 @@ class Reply:
     context_full: bool = False
     tier: str | None = None
     request_id: str | None = field(default=None, compare=False)
-    token_times: Annotated[tuple[float, ...], Field(exclude=True)] = field(
-        default=(), compare=False
-    )
+    token_times: tuple[float, ...] = field(default=(), compare=False, metadata={"exclude": True})
 
 
 class Fault(enum.StrEnum):
