@@ -120,7 +120,7 @@ class _Steps:
         if not (unreadable or sample):
             return
         if unreadable:
-            files = counted(unreadable, "file")
+            files = counted(unreadable, "file") if unreadable > 1 else "file"
             yield NextStep("check", f"Mend or replace the {files} that could not be read.")
         purpose = "To read the rest, in a new run" if sample else "Then, in a new run"
         if self._note("options") is None:
@@ -130,10 +130,12 @@ class _Steps:
             yield NextStep("rerun", purpose, (self._command("rerun", *self._new_budget()),))
 
     def _new_budget(self) -> list[str]:
-        """The same again, unless the rest of a sample's documents would come close to it."""
+        """What this run needs, or more if all of a sample's documents would come close to that."""
         budget, projection = self._run["budget"], self._report.projection
         if budget is None:
             return []
+        if (finish := self._report.finish) and finish.add_budget:
+            budget += self._amount(finish.add_budget)
         if projection is not None and 4 * (cost := self._amount(projection.cost)) > budget:
             budget = self._unit.round_up(budget + 2 * cost)
         name = "budget" if self._unit is Unit.USD else "budget_tokens"

@@ -170,7 +170,7 @@ def test_a_replaced_file_is_taken_in_and_nothing_else_is_read_again(
     assert run(folder, "--exclude", "note-002.txt", "--tag", "team=a").status == 3
     assert reasons(invoke) == {Reason.UNREADABLE}
     mend, rerun = steps()
-    assert "1 file that could not be read" in mend["text"]
+    assert "the file that could not be read" in mend["text"]
     assert provider.url not in rerun["commands"][0]
 
     (folder / "report.docx").rename(folder / "report.txt")

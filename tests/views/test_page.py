@@ -187,3 +187,40 @@ def test_warnings_follow_the_answer_and_a_copy_names_its_original(coordinator, t
     assert found.xpath("//section/@id")[:3] == ["answer", "coverage", "warnings"]
     assert "hidden" in words(found, "warnings")
     assert words(found.find_class("worker")[1].find("summary")) == "b.txt same text as a.txt $0"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a*b*c", "x**2 + y**2", "(a)*(b)*(c)", "α*β*γ", "__main__.py", "__init__", r"\\host\.config"],
+)
+def test_marks_that_belong_to_a_name_or_a_formula_are_kept(text):
+    assert words(answer_html(f"See {text} there.")) == f"See {text} there."
+
+
+@pytest.mark.parametrize("text", ["**so** [1]", "**so**[1]", "これは**so**です", "_so_", "(*so*)"])
+def test_emphasis_is_still_rendered(text):
+    assert answer_html(text).xpath(".//strong/text() | .//em/text()") == ["so"]
+
+
+@pytest.mark.parametrize("value", [None, {}])
+@pytest.mark.parametrize(
+    "text", ["`x = [1]`", "|a|b|\n|-|-|\n|`x | [1]`|", "a ` b\n`see [1]`", "- a\n```\n[1]\n```"]
+)
+def test_a_models_number_in_code_is_never_a_link(text, value):
+    found = answer_html(f"{text}\n\nSo. [2]", value=value)
+    assert found.xpath(".//a/@href") == ["#quote-2"]
+
+
+def test_places_caveats_and_what_the_checks_took_out_are_shown(coordinator, provider, page):
+    reply = (
+        "- Rent.\n  > The rent is due monthly\n- Pets.\n  > no such words here\nABSENT: a deposit"
+    )
+    provider.script = by_document({"lease.html": reply})
+    lease = "<h1>Payment</h1><p>The rent is due monthly.</p>"
+    report = coordinator.run_sync("What?", documents={"lease.html": lease})
+    found, place = page(report), report.citations[0].place
+    assert "Payment" in place
+    assert place in words(found, "sources") and place in words(found, "workers")
+    assert "lease.html absent a deposit" in words(found, "caveats")
+    assert report.dropped[0].why in words(found, "dropped")
+    assert "no such words here" in words(found, "dropped")

@@ -1,45 +1,17 @@
-import shutil
+import unicodedata
 
 import pytest
 
 from fanout.records.text import line, printable
-from fanout.testing import Provider
-from tests.views.runs import document_of, multiply
+from fanout.testing import Fault, Provider, Reply
+from tests.views.chromium import left_of, printed
+from tests.views.runs import by_document, document_of, multiply
 
 pytestmark = pytest.mark.service
 
-FLAGS = ["--disable-gpu", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "these tests need Chromium on PATH"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-
-
-@pytest.fixture
-def visit(browser, coordinator, tmp_path):
-    """Opens a run's page. The test fails if the page asks for anything, or logs anything."""
-    path, requests, said = tmp_path / "page.html", [], []
-
-    def open_page(report, **settings):
-        coordinator.export(report.run, html=path)
-        page = browser.new_page(**settings)
-        page.set_default_timeout(120_000)
-        page.on("request", lambda request: requests.append(request.url))
-        for event in ("console", "pageerror"):
-            page.on(event, lambda message: said.append(message))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    for context in browser.contexts:
-        context.close()
-    assert (set(requests), said) == ({path.as_uri()}, [])
+PHONE = {"width": 360, "height": 640}
+ARABIC = "قرر الفريق استخدام API في الإصدار القادم"
+BROKEN = {"scan.pdf": b"%PDF-1.4 broken"}
 
 
 def test_markup_and_control_characters_stay_text(coordinator, provider, visit):
@@ -122,3 +94,174 @@ def test_one_worker_in_ten_thousand_can_be_found_and_read(coordinator, notes, vi
     worker = page.locator(".worker:not([hidden])")
     worker.locator("summary").click()
     assert "In meeting 7 the team agreed on point 2" in worker.inner_text()
+
+
+def long_file(lines=3000):
+    return "".join(f"In line {n} the team agreed on the case.\n" for n in range(lines))
+
+
+def shown(page):
+    return page.locator("#workers .items > :visible > summary > b").all_inner_texts()
+
+
+def test_a_partial_run_says_what_was_read_and_what_to_do_on_a_phones_first_screen(
+    coordinator, provider, notes, visit
+):
+    def script(call):
+        return Reply(refusal="Not this.") if "In line" in call.prompt else None
+
+    provider.script = script
+    documents = notes(3) | BROKEN | {"long.txt": long_file(6000)}
+    report = coordinator.run_sync("What was agreed? " * 40, documents=documents)
+    page = visit(report, viewport=PHONE)
+    assert page.inner_text("#summary") == (
+        "3 of 5 files were read, and 2 were not: 1 could not be opened or had no text, "
+        "and the model refused 1."
+    )
+    command = page.locator(".command").first
+    assert command.inner_text() == report.next_steps[1].commands[0]
+    assert command.bounding_box()["y"] + command.bounding_box()["height"] < PHONE["height"]
+    parts = sum(task.source == "long.txt" for task in report.tasks)
+    assert parts > 2
+    assert f"long.txt ({parts} of {parts} parts)" in page.inner_text("#coverage")
+    assert page.text_content("#coverage").count(report.tasks[-1].note) == 1
+
+
+def test_a_sample_does_not_look_like_a_whole_run(coordinator, notes, visit):
+    page = visit(coordinator.run_sync("What?", documents=notes(9), sample=2))
+    assert page.title() == "Sample: What?"
+    assert page.locator(".status").all_text_contents() == ["sample"]
+    assert page.inner_text("#summary").startswith("2 of 9 files were read, and 7 were not")
+    assert page.inner_text("#answer h2") == "Answer from a sample"
+
+
+def test_workers_sort_by_cost_with_a_files_parts_added_up(coordinator, provider, visit):
+    wordy = "- It is long.\n  > The team agreed on a case.\n" + "Well. " * 400
+    provider.script = by_document({"b.txt": wordy})
+    documents = {"a.txt": "The team agreed on a price.", "b.txt": "The team agreed on a case."}
+    report = coordinator.run_sync("What?", documents=documents | {"c.txt": long_file()})
+    page = visit(report)
+    page.select_option("#workers [name=order]", label="Dearest first")
+    assert shown(page) == ["c.txt", "b.txt", "a.txt"]
+    costs = [task.cost for task in report.tasks if task.source == "c.txt"]
+    assert len(costs) > 1
+    assert f"${sum(costs)} of" in page.locator(".worker > summary").first.inner_text()
+
+
+def test_headings_reasons_and_decomposed_names_are_found(coordinator, notes, visit):
+    name = unicodedata.normalize("NFD", "Résumé.txt")
+    documents = notes(2) | BROKEN | {name: "The team agreed on a price."}
+    page = visit(coordinator.run_sync("What?", documents=documents))
+    for query, found in [("Could not be read", "scan.pdf"), ("résumé", name), ("RESUME", name)]:
+        page.fill("#workers input", query)
+        assert shown(page) == [found]
+    page.click("#coverage h3 a")
+    assert shown(page) == ["scan.pdf"]
+    page.select_option("#workers [name=reason]", label="Trusted")
+    assert len(shown(page)) == 3
+
+
+def test_what_no_worker_read_is_found_too(coordinator, notes, visit):
+    page = visit(coordinator.run_sync("What?", documents=notes(4), sample=1))
+    page.fill("#workers input", page.inner_text("#coverage h3 a"))
+    assert page.locator("#workers .gap:visible").count() == 3
+
+
+def test_every_match_can_be_reached(coordinator, notes, visit):
+    report = coordinator.run_sync("What?", documents=notes(2))
+    multiply(report.run, 320)
+    page = visit(report)
+    page.fill("#workers input", "note-001")
+    assert page.text_content("#workers output") == "320 found; the first 100 are shown"
+    page.click("#workers :text('Show 100 more')")
+    assert len(shown(page)) == 200
+    page.click("#workers :text('Show all')")
+    assert len(set(shown(page))) == 320
+
+
+def test_a_copy_leads_to_its_original_even_when_that_is_filtered_out(coordinator, notes, visit):
+    page = visit(
+        coordinator.run_sync("What?", documents=notes(1) | {"z.txt": notes(1).popitem()[1]})
+    )
+    page.fill("#workers input", "z.txt")
+    page.click(".worker:visible summary")
+    page.click(".worker:visible a")
+    assert "agreed on point 2" in page.locator(".worker:target").inner_text()
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_print_has_what_is_folded_and_all_of_a_wide_table(
+    coordinator, provider, notes, visit, scripts
+):
+    table = "|".join(f"column{n}" for n in range(16)) + "\n" + "|".join("-" * 16) + "\n"
+    cited = " ".join(f"So. [f{task}.{n}]" for task in range(1, 41) for n in (1, 2, 3))
+    provider.script = by_document({}, merge=f"{table}{'wide|' * 15}rightmost\n\n{cited}")
+    report = coordinator.run_sync("What?", documents=notes(40))
+    multiply(report.run, 3)
+    page = visit(report, java_script_enabled=scripts)
+    paper = printed(page)
+    assert "rightmost" in paper
+    last = report.citations[-1]
+    assert last.number > 100
+    assert "".join(f"{last.number}{last.source}{last.place}{last.quote}".split()) in paper
+    assert paper.count("Itsays:Inmeeting39theteamagreedonpoint2") == 3
+    assert page.locator("details[open]").count() == 0
+
+
+def test_arabic_with_a_latin_word_reads_from_the_right(coordinator, provider, visit):
+    replies = {"a.txt": f"- {ARABIC}\n  > {ARABIC}", "b.txt": Reply(refusal=ARABIC)}
+    provider.script = by_document(replies, merge=f"API {ARABIC}\n\n|a|\n|-|\n|{ARABIC} [f1.1]|")
+    documents = {"a.txt": f"{ARABIC}.", "b.txt": "Other words are here."}
+    page = visit(coordinator.run_sync("What?", documents=documents))
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    places = [".prose p", ".prose td", "#quote-1", "#coverage .gaps p", "#worker-1 > p"]
+    for selector in [*places, "#worker-0 > p", "#worker-0 blockquote"]:
+        element = page.locator(selector).first
+        assert left_of(element, "قرر") > left_of(element, "القادم"), selector
+
+
+def test_a_japanese_column_keeps_its_width_on_a_phone(coordinator, provider, notes, visit):
+    row = f"|契約期間は三年間で自動的に更新されます|{'Notwithstanding everything|' * 4}"
+    provider.script = by_document({}, merge=f"|項目|a|b|c|d|\n|-|-|-|-|-|\n{row}")
+    page = visit(coordinator.run_sync("What?", documents=notes(1)), viewport=PHONE)
+    assert page.locator(".prose td").first.bounding_box()["width"] > 120
+    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
+
+
+def test_names_and_formulas_keep_their_marks(coordinator, provider, notes, visit):
+    text = "Compute a*b*c in __main__.py"
+    provider.script = by_document({}, merge=f"{text}, **now**. [f1.1] Not `x = [1]`.")
+    page = visit(coordinator.run_sync("What?", documents=notes(1)))
+    assert page.inner_text(".prose").startswith(f"{text}, now.")
+    assert page.locator(".prose a").count() == 1
+
+
+def test_selecting_a_quote_leaves_its_pop_up_open(coordinator, notes, visit):
+    page = visit(coordinator.run_sync("What?", documents=notes(1)))
+    page.locator(".prose a").first.click()
+    box = page.locator("dialog mark").bounding_box()
+    page.mouse.move(box["x"] + 100, box["y"] + 5)
+    page.mouse.down()
+    page.mouse.move(2, box["y"] + 5, steps=5)
+    page.mouse.up()
+    assert page.locator("dialog").is_visible()
+    page.mouse.click(2, 2)
+    assert not page.locator("dialog").is_visible()
+
+
+@pytest.mark.parametrize("status", [400, 401])
+def test_the_providers_address_is_not_on_the_page(coordinator, provider, notes, visit, status):
+    host = provider.url.split("/")[2]
+    provider.script = by_document({"note-001.txt": Fault(status, {"error": f"{host} says no"})})
+    page = visit(coordinator.run_sync("What?", documents=notes(2)))
+    assert "[address] says no" in page.inner_text("body")
+    assert host.partition(":")[0] not in page.content()
+
+
+def test_a_long_answer_has_a_list_of_contents(coordinator, provider, notes, visit):
+    parts = [f"## Part {n} [f1.1]\n\n" + "Words and words.\n\n" * 15 for n in range(4)]
+    provider.script = by_document({}, merge="".join(parts))
+    page = visit(coordinator.run_sync("What?", documents=notes(1)))
+    assert page.locator(".contents a").all_inner_texts() == [f"Part {n}" for n in range(4)]
+    page.click(".contents :text('Part 2')")
+    assert page.locator(":target").inner_text().startswith("Part 2")

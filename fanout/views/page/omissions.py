@@ -73,26 +73,28 @@ def summary(report: Report, outside_sample: int) -> str:
     why = Counter(next(filter(None, map(reason_of, each))) for each in missed)
     partly = sum(any(task.trusted for task in each) for each in missed)
     why += Counter({NOT_SAMPLED: outside_sample})
-    return sentence(noun, verb, len(files) + outside_sample, why, partly, unmerged=report.unmerged)
+    opening = _sentence(noun, verb, len(files) + outside_sample, why, partly)
+    if report.unmerged:
+        return f"{opening}; not all of the results are in the answer."
+    if not why and (gaps := sum(1 for _ in declared_gaps(report))):
+        return f"{opening}, but with {counted(gaps, 'gap')}."
+    return f"{opening}."
 
 
-def sentence(
-    noun: str, verb: str, total: int, why: Mapping[str, int], partly: int = 0, *, unmerged: bool
-) -> str:
+def _sentence(noun: str, verb: str, total: int, why: Mapping[str, int], partly: int = 0) -> str:
     if not total:
-        return "No task has been planned."
+        return "No task has been planned"
     missed = sum(why.values())
-    end = ", but not all of the results are in the answer." if unmerged else "."
     if not missed:
         subject = f"The one {noun} was" if total == 1 else f"All {counted(total, noun)} were"
-        return f"{subject} {verb}{end}"
+        return f"{subject} {verb}"
     counts = [f"{total - missed:,} of {counted(total, noun)} {_were(total - missed)} {verb}"]
     if partly:
         counts.append(f"{partly:,} {_were(partly)} {verb} only in part")
     if unread := missed - partly:
         counts.append(f"{unread:,} {_were(unread)} not{f' {verb}' if partly else ''}")
     causes = [REASONS[reason].clause.format(f"{n:,}") for reason, n in Counter(why).most_common()]
-    return f"{_listed(counts)}: {_listed(causes)}{end}"
+    return f"{_listed(counts)}: {_listed(causes)}"
 
 
 def _were(count: int) -> str:
@@ -100,7 +102,7 @@ def _were(count: int) -> str:
 
 
 def _listed(items: list[str]) -> str:
-    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else items[0]
+    return f"{', '.join(items[:-1])}, and {items[-1]}" if len(items) > 1 else items[0]
 
 
 def left_out(report: Report) -> list[Group]:

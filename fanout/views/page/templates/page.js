@@ -151,6 +151,3 @@ function unfold() {
 }
 addEventListener("beforeprint", unfold);
 addEventListener("afterprint", () => restore?.());
-const paper = matchMedia("print");
-paper.addEventListener("change", () => (paper.matches ? unfold() : restore?.()));
-if (paper.matches) unfold();

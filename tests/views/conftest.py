@@ -1,0 +1,3 @@
+from tests.views.chromium import browser, visit
+
+__all__ = ["browser", "visit"]
