@@ -13,7 +13,8 @@ from docx.oxml.ns import nsdecls
 from openpyxl.cell.rich_text import CellRichText, TextBlock
 from openpyxl.cell.text import InlineFont
 from openpyxl.comments import Comment
-from openpyxl.styles import Font
+from openpyxl.formatting.rule import CellIsRule
+from openpyxl.styles import Font, PatternFill
 from PIL import Image
 from pptx.util import Inches
 
@@ -267,6 +268,48 @@ def talk():
     for index, text in enumerate(texts):
         table.cell(*divmod(index, 3)).text = text
     table.cell(1, 0).merge(table.cell(2, 0))
+    return saved(deck)
+
+
+def memo():
+    """Words that only their colour or their size hides."""
+    document = docx.Document()
+    white = '<w:color w:val="FFFFFF"/>'
+    add(
+        document,
+        run("White ") + run("one", white),
+        run("Tiny ") + run("two", '<w:sz w:val="2"/>'),
+        run("Black ") + run("three", '<w:color w:val="000000"/><w:highlight w:val="black"/>'),
+        run("Banner ") + run("four", f'{white}<w:shd w:val="clear" w:fill="000080"/>'),
+    )
+    return saved(document)
+
+
+def ledger():
+    """What lies around a sheet's values: colours, a printed header and a rule."""
+    book = openpyxl.Workbook()
+    sheet = book.active
+    sheet.append([-7, 1, 2, 3])
+    sheet["A1"].number_format = "0;[Red]0"
+    sheet["B1"].font = sheet["C1"].font = Font(color="FFFFFF")
+    sheet["C1"].fill = sheet["D1"].fill = PatternFill("solid", fgColor="000080")
+    sheet["D1"].font = Font(color="000080")
+    sheet.oddHeader.center.text = "All amounts in thousands"
+    sheet.oddFooter.center.text = "Page &P of &N"
+    for name, font in (("Bold", Font(bold=True)), ("Done", Font(strike=True))):
+        book.create_sheet(name).append([9])
+        book[name].conditional_formatting.add("A1", CellIsRule(">", ["5"], font=font))
+    return saved(book)
+
+
+def draft():
+    """A deck with words on its master, and beside its slide."""
+    deck = pptx.Presentation()
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    for left, text in ((1, "Sales rose"), (15, "Or fell"), (5, "Draft figures")):
+        box = shapes.add_textbox(Inches(left), Inches(1), Inches(2), Inches(1))
+        box.text_frame.text = text
+    deck.slide_master.shapes._spTree.append(box._element)
     return saved(deck)
 
 

@@ -35,6 +35,19 @@ def test_a_page_saved_again_under_a_stale_charset(codec):
     [
         ("may <s>not </s>keep <del>900</del>750", "may ~~not~~ keep ~~900~~750"),
         ("<style>p .a{text-decoration:line-through}</style><p><b class='x a'>no</b>", "~~no~~"),
+        ("a <b style='color:#000;background:black'>b</b>", "a [hidden: b]"),
+        ("a <b style='font-size:1px'>b</b> <i style='font-size:1em'>c</i>", "a [hidden: b] c"),
+        ("a <b style='position:absolute;left:-9999px'>b</b>", "a [hidden: b]"),
+        ("<body bgcolor=white>a <font color='#ffffff'>b</font>", "a [hidden: b]"),
+        ("<body bgcolor=navy>a <font color='#ffffff'>b</font>", "a b"),
+        ("a <b style='opacity:0'>b</b>", "a [hidden: b]"),
+        ("a <b style='opacity:0'>b</b><script>fadeIn()</script>", "a b"),
+        ("a<dialog>b</dialog><dialog open>c</dialog>", "a\n[hidden: b]\nc"),
+        ("p <font face=Symbol>£</font> 5 <font face=Symbol>µ</font>g", "p ≤ 5 µg"),
+        (
+            "<table><tr><td>a<td>1<tr><td>b<td><table><tr><td>2<td>3</table></table>",
+            "| a | 1 |\n| b | \\| 2 \\| 3 \\| |",
+        ),
         ("<s><p>one<p>two</s>", "~~one~~\n\n~~two~~"),
         ("10<sup>6</sup> H<sub>2</sub>O 5<sup>a</sup> 2<sup>nd</sup>", "10⁶ H₂O 5^(a) 2nd"),
         ("$250<sup><a href='#n'>1</a></sup>", "$250¹"),
@@ -105,3 +118,17 @@ def test_a_long_mark_is_closed_often_enough_to_survive_a_cut():
     lines = extract("a.html", f"<s>{'It is void. ' * 500}</s>").text.split("\n")
     assert all(line[:2] == line[-2:] == "~~" and len(line) < 700 for line in lines)
     assert "".join(lines).count("void") == 500
+
+
+@pytest.mark.parametrize(
+    ("markup", "gaps"),
+    [
+        ("<style>p::before{content:'not '}</style>", ["words that a style sheet adds"]),
+        ("<style>p::before{content:'\\f1ab'}</style>", []),
+        ("<iframe src='terms.html'></iframe>", ["a document in a frame"]),
+        ("<embed src='https://example.org/a.pdf#page=2'>", ["a document in a frame"]),
+        ("<iframe src='https://example.org/film.html'></iframe>", []),
+    ],
+)
+def test_words_that_a_page_shows_and_does_not_hold_are_named(markup, gaps):
+    assert [what for what, _ in extract("a.html", f"{markup}<p>allowed").gaps] == gaps

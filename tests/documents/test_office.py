@@ -73,7 +73,9 @@ def test_slides_keep_groups_charts_and_notes_and_name_pictures():
         *("## Slide 1", "Plan", "Grouped", "|  | Q1 | Q2 |", "| Sales | 3 | 4 |"),
         "Speaker notes: Say this",
     ]
-    assert found.gaps == (("slide 2", "pictures with no text"),)
+    assert found.gaps == (
+        ("slide 2", "pictures with no text; read it with --ocr (ocr= in Python)"),
+    )
 
 
 def test_cells_keep_their_meaning_and_uncomputed_formulas_are_named():

@@ -8,6 +8,9 @@ STYLES = """<font-face-decls><font-face name="S1" font-family="Symbol"/></font-f
 <style name="heir" family="text" parent-style-name="void"/>
 <style name="up" family="text"><text-properties text-position="33% 58%"/></style>
 <style name="greek" family="text"><text-properties font-name="S1"/></style>
+<style name="pale" family="text"><text-properties color="#ffffff"/></style>
+<style name="band" family="paragraph"><paragraph-properties background-color="#000080"/>
+<text-properties background-color="transparent"/></style>
 <style name="off" family="table"><table-properties display="false"/></style>
 <list-style name="L"><list-level-style-number level="1" num-format="1" start-value="4"
 num-suffix="."/><list-level-style-number level="2" num-format="a" display-levels="2"/></list-style>
@@ -26,6 +29,8 @@ def packed(kind, body):
     [
         ('<p>may <span style-name="heir">not</span><s c="2"/>keep</p>', "may ~~not~~  keep"),
         ('<p>10<span style-name="up">6</span> <span style-name="greek">m</span>g</p>', "10⁶ µg"),
+        ('<p>a <span style-name="pale">b</span></p>', "a [hidden: b]"),
+        ('<p style-name="band">a <span style-name="pale">b</span></p>', "a b"),
         ('<section display="none"><p>old</p></section>', "[hidden: old]"),
         ("<tracked-changes><p>gone</p></tracked-changes><p>kept</p>", "kept"),
         ('<p><a href="https://example.org">a</a></p>', "[a](https://example.org)"),
@@ -77,3 +82,23 @@ def test_a_presentation_in_one_xml_file():
         f"<document><body><presentation><page>{page}{notes}</page></presentation></body></document>"
     )
     assert extract("a.fodp", flat).text == "## Slide 1\nPlan\nBody\nSpeaker notes: Slowly"
+
+
+@pytest.mark.parametrize(
+    ("stored", "printed", "shown"),
+    [
+        ('value="-7"', "7", "-7"),
+        ('value="-7"', "(7)", "(7)"),
+        ('value="-7"', "7 DR", "7 DR"),
+        ('value="-0.001"', "0.00", "0.00"),
+        ('value-type="date" date-value="2024-03-04"', "3/4/24", "2024-03-04"),
+        ('value-type="date" date-value="2024-03-04"', "4 March", "4 March"),
+        ('value-type="date" date-value="2024-03-04"', "03/2024", "03/2024"),
+    ],
+)
+def test_a_cell_keeps_the_sign_and_the_month_that_its_figures_leave_in_doubt(
+    stored, printed, shown
+):
+    row = f"<table-row><table-cell {stored}><p>{printed}</p></table-cell></table-row>"
+    found = extract("a.ods", packed("spreadsheet", f'<table name="A">{row}</table>'))
+    assert found.text == f"## Sheet: A\n| {shown} |"

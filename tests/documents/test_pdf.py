@@ -181,8 +181,9 @@ def test_what_is_drawn_over_words(drawn, shown):
         ("0.1 0 0 0.1 0 0 cm", "[hidden: secret]"),
         ("1 0 0 1 900 0 cm", "[hidden: secret]"),
         ("40 590 90 30 re f 1 g", "secret"),
+        ("40 590 90 30 re f", "[hidden: secret]"),
     ],
-    ids=["white", "invisible", "tiny", "off the page", "white on black"],
+    ids=["white", "invisible", "tiny", "off the page", "white on black", "black on black"],
 )
 def test_text_that_cannot_be_seen_is_marked(how, shown):
     assert text_of((50, 700, "Plain"), how, (50, 600, "secret")) == f"Plain\n{shown}"
@@ -253,6 +254,33 @@ def test_tick_boxes_that_are_only_drawn():
 )
 def test_ligatures_are_spelled_in_order(written, letters, shown):
     assert text_of((50, 700, written), **mapped(letters)) == shown
+
+
+def test_a_hebrew_phrase_in_an_english_line_keeps_its_order():
+    assert text_of((50, 700, "E F E DC BAG F"), **mapped("אבגדxy.")) == "x y x אב גד. y"
+
+
+def test_a_cell_that_wraps_under_a_centred_title_is_one_cell():
+    rows = [
+        [(50, 700, "Date"), (160, 700, "Item"), (300, 700, "Paid")],
+        [(50, 680, "1 May"), (120, 680, "Rent"), (300, 680, "12.00")],
+        [(50, 655, "2 May"), (120, 661, "Sent to the owner"), (120, 649, "reference 781")],
+        [(300, 655, "15.00"), (50, 630, "3 May"), (120, 630, "Fee"), (300, 630, "18.00")],
+    ]
+    assert text_of(*(cell for row in rows for cell in row)).split("\n")[:3] == [
+        *("| Date | Item | Paid |", "| 1 May | Rent | 12.00 |"),
+        "| 2 May | Sent to the owner reference 781 | 15.00 |",
+    ]
+
+
+def test_figures_set_right_share_a_column_with_words_set_left():
+    rows = [("Item", "Value"), ("a", "120.00"), ("b", "n/a"), ("c", "75.00"), ("d", "15.00")]
+    page = [
+        cell
+        for n, (item, value) in enumerate(rows)
+        for cell in ((50, 700 - 14 * n, item), (150 + 90 * ("." in value), 700 - 14 * n, value))
+    ]
+    assert text_of(*page).split("\n") == [f"| {item} | {value} |" for item, value in rows]
 
 
 def test_a_symbol_font_gives_what_it_shows():

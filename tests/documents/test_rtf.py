@@ -3,6 +3,7 @@ import pytest
 from tests.documents.samples import extract, place
 
 FONTS = r"{\fonttbl{\f0 Arial;}{\f1\fcharset204 A;}{\f2\fcharset128 B;}{\f3\fcharset2 Symbol;}}"
+COLOURS = r"{\colortbl;\red255\green255\blue255;\red0\green0\blue0;}"
 FORM = r"{\field{\*\fldinst FORMFIELD{\*\formfield{%s}}}{\fldrslt}}"
 
 
@@ -15,6 +16,8 @@ def read(body):
     [
         (r"may \strike not \strike0 keep {\striked1 900}750", "may ~~not~~ keep ~~900~~750"),
         (r"10{\super 6} CO\sub 2\nosupersub , {\v old }new", "10⁶ CO₂, [hidden: old] new"),
+        (COLOURS + r"a {\cf1 b} {\cf1\chcbpat2 c} {\highlight2 d}", "a [hidden: b] c [hidden: d]"),
+        (COLOURS + r"\cbpat2\cf1 a {\fs2 b}", "a [hidden: b]"),
         (r"{\deleted ten}{\revised nine}", "nine"),
         (r"M\'e4rz {\f1\'c4\'e0} {\f2\'93\'fa\'96\{} 5 {\f3 m}g", "März Да 日本 5 µg"),
         (r"\u8364?5 \uc2\u26085\'93\'fa!\uc0\u-10179\u-8704", "€5 日!😀"),
@@ -62,3 +65,7 @@ def test_notes_margins_and_headings_have_their_places():
 def test_a_file_that_is_cut_short_says_so():
     found = extract("a.rtf", r"{\rtf1 Some words {\b and")
     assert (found.text, found.gaps[0][0]) == ("Some words and", "the end")
+
+
+def test_a_stretch_that_was_overwritten_is_named():
+    assert [what for what, _ in read("may " + "\0" * 512 + "keep").gaps] == ["a stretch of it"]

@@ -17,6 +17,11 @@ FORMATS = {
     "prices.xlsx": (ordinary.prices, ["ods", "xls", "pdf"]),
     "talk.pptx": (ordinary.talk, ["odp", "ppt", "pdf"]),
 }
+LOOKS = {
+    "memo.docx": (ordinary.memo, ["odt", "rtf", "doc", "pdf"]),
+    "ledger.xlsx": (ordinary.ledger, ["ods", "xls"]),
+    "draft.pptx": (ordinary.draft, ["odp", "ppt"]),
+}
 # What is not on the printed page.
 UNPRINTED = re.compile(
     r"\[hidden: [^]]*\]|\[picture[^]]*\]|\]\(\S*\)|\[\^c\d\]:.*|\[\^c\d\]|^## S.*\(hidden\)(?s:.*)"
@@ -28,7 +33,7 @@ UNPRINTED = re.compile(
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     made = tmp_path_factory.mktemp("witness")
-    for name, (make, targets) in FORMATS.items():
+    for name, (make, targets) in (FORMATS | LOOKS).items():
         (made / name).write_bytes(make())
         for target in targets:
             ordinary.convert(made, target, made / name)
@@ -90,3 +95,26 @@ def test_a_deck_says_the_same_however_it_is_saved(folder):
     assert read(folder / "talk.odp") == ordinary.TALK
     assert read(folder / "talk.ppt") == ordinary.TALK.replace("~~", "")  # which it cannot store
     assert read(folder / "talk.pdf").split("\n")[-3:] == ordinary.TALK.split("\n")[-3:]
+
+
+@pytest.mark.parametrize("suffix", ["docx", "odt", "rtf", "doc", "pdf"])
+def test_words_that_colour_or_size_hides_are_marked_however_it_is_saved(folder, suffix):
+    assert list(filter(None, read(folder / f"memo.{suffix}").split("\n"))) == [
+        *("White [hidden: one]", "Tiny [hidden: two]", "Black [hidden: three]", "Banner four")
+    ]
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods", "xls"])
+def test_a_sheets_colours_header_and_rules_count_however_it_is_saved(folder, suffix):
+    found = extract(f"a.{suffix}", (folder / f"ledger.{suffix}").read_bytes())
+    assert list(filter(None, found.text.split("\n")))[1:4] == [
+        *("| -7 | [hidden: 1] | 2 | [hidden: 3] |", "All amounts in thousands", "## Sheet: Bold")
+    ]
+    assert [what for what, _ in found.gaps] == ["sheet Done, conditional formats"]
+
+
+@pytest.mark.parametrize("suffix", ["pptx", "odp", "ppt"])
+def test_a_decks_master_and_margin_are_read_however_it_is_saved(folder, suffix):
+    assert read(folder / f"draft.{suffix}").split("\n") == [
+        *("## Slide 1", "Sales rose", "[hidden: Or fell]", "Draft figures")
+    ]

@@ -2,7 +2,7 @@ import docx
 import pytest
 from docx.enum.style import WD_STYLE_TYPE
 from docx.oxml import parse_xml
-from docx.shared import Inches
+from docx.shared import Inches, RGBColor
 
 from tests.documents import ordinary
 from tests.documents.ordinary import NAMESPACES, add, add_list, field, item, level, run
@@ -39,6 +39,9 @@ def test_an_ordinary_lease_says_what_it_shows():
         (run("a ", "<w:strike/>") + run("b", "<w:dstrike/><w:b/>"), "~~a b~~"),
         (run("a", '<w:strike w:val="0"/><w:vanish w:val="false"/>'), "a"),
         (run("a ") + run("b", '<w:color w:val="FFFFFF"/>'), "a [hidden: b]"),
+        (run("a ") + run("b", '<w:highlight w:val="black"/>'), "a [hidden: b]"),
+        (run("b", '<w:shd w:fill="000000"/>'), "b"),
+        (run("a ") + run("b", '<w:sz w:val="2"/>'), "a [hidden: b]"),
         (run("b", '<w:color w:val="FFFFFF"/><w:shd w:fill="000080"/>'), "b"),
         (run("10") + run("6", '<w:position w:val="8"/>'), "10⁶"),
         (run("5 ") + run("m", '<w:rFonts w:ascii="Symbol"/>') + run("g"), "5 µg"),
@@ -156,3 +159,13 @@ def test_a_page_that_word_merges_in_is_read():
     link = b'<Relationship Id="n" Type="x/aFChunk" Target="/a.html"/></Relationships>'
     parts[links] = parts[links].replace(b"</Relationships>", link)
     assert extract("a.docx", zipped({**parts, "a.html": "<p>10<sup>6</sup>"})).text == "10⁶"
+
+
+@pytest.mark.parametrize(
+    ("style", "shown"), [("Table Grid", "| [hidden: a] |"), ("Medium Shading 1", "| a |")]
+)
+def test_white_text_in_a_table_is_hidden_unless_its_style_may_shade_the_cell(style, shown):
+    document = docx.Document()
+    words = document.add_table(1, 1, style).cell(0, 0).paragraphs[0].add_run("a")
+    words.font.color.rgb = RGBColor(255, 255, 255)
+    assert lines(document) == [shown]

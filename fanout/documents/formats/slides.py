@@ -22,7 +22,7 @@ class Slide:
     gaps: list[Gap] = field(default_factory=list)
 
 
-def deck(slides: Iterable[Slide]) -> Extract:
+def deck(slides: Iterable[Slide], *, ocr: bool) -> Extract:
     built, wordless, worded = Builder(), [], False
     for number, slide in enumerate(slides, 1):
         mark = f"{number} (hidden)" if slide.hidden else str(number)
@@ -44,9 +44,11 @@ def deck(slides: Iterable[Slide]) -> Extract:
             slide.gaps += slide.pictures.gaps
         built.gaps += [(within(f"slide {number}", what), why) for what, why in slide.gaps]
     if not worded:
-        raise Unreadable(f"no text on any slide; if they are pictures, {WITH_OCR}")
+        way_out = "remove it" if ocr else f"if they are pictures, {WITH_OCR}"
+        raise Unreadable(f"no text on any slide; {way_out}")
     if wordless:
-        built.gaps.insert(0, (numbered("slide", wordless), "pictures with no text"))
+        way_out = "" if ocr else f"; {WITH_OCR}"
+        built.gaps.insert(0, (numbered("slide", wordless), f"pictures with no text{way_out}"))
     return built.extract()
 
 

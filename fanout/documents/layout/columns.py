@@ -234,20 +234,29 @@ def _columns(rows: Sequence[Row]) -> list[Column]:
     for row in sorted((row for row in reversed(rows) if len(row) > 1), key=len, reverse=True):
         columns = _widened(columns, row)
     used: list[set[int]] = [set() for _ in columns]
+    figures: set[int] = set()
     for number, row in enumerate(rows):
         for phrase in row if columns else ():
-            used[_column(phrase, columns)].add(number)
+            if not number or len(_hits(phrase, columns)) < 2:
+                used[_column(phrase, columns)].add(number)
+                figures.update([_column(phrase, columns)] * phrase.is_figure)
     for index in range(len(columns) - 1, 0, -1):
-        if index < len(columns) and _is_heading_of(index - 1, index, columns, used):
+        worded = index > 1 and index - 1 not in figures and index in figures
+        if index < len(columns) and _is_heading_of(index - 1, index, columns, used, worded=worded):
             columns[index - 1 : index + 1] = [(columns[index - 1][0], columns[index][1])]
             used[index - 1 : index + 1] = [used[index - 1] | used[index]]
     return columns
 
 
-def _is_heading_of(left: int, right: int, columns: Sequence[Column], used: list[set[int]]) -> bool:
-    """A title is set flush left and its figures flush right, or else centred over words."""
-    if used[left] == {0}:
-        return 0 not in used[right]
+def _is_heading_of(
+    left: int, right: int, columns: Sequence[Column], used: list[set[int]], *, worded: bool
+) -> bool:
+    """A title is set flush left and its figures flush right, or else centred over words.
+
+    Where the left one is `worded`, its "n/a" and the like are set flush left too.
+    """
+    if used[left] == {0} or (worded and 0 in used[left] and len(used[left]) < len(used[right])):
+        return used[left].isdisjoint(used[right])
     beyond = right + 1 < len(columns) and 0 not in used[right + 1]
     return used[right] == {0} and 0 not in used[left] and left > 0 and not beyond
 

@@ -15,6 +15,11 @@ from fanout.documents.tables import has_figures
 Area = tuple[int, int, int, int]
 """The first row and column, then the last. All count from 1."""
 
+UNAPPLIED = (
+    "conditional formats",
+    "rules that strike cells out or change their units are not applied; save the sheet as PDF",
+)
+
 _FIELD = re.compile(r'&(?:"[^"]*"|K[0-9A-Fa-f+-]{6}|\d+|[^&])')
 
 

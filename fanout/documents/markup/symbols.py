@@ -80,7 +80,8 @@ def _translation(font: str) -> dict[int, str]:
     if name not in _FONTS:
         return {}
     known = {0x20: " ", **_FONTS[name]}
-    # Beyond ASCII, text in Symbol is as often real Unicode: a "µ" as it was typed.
-    stored = range(0x21, {"symbol": 0x7F, "opensymbol": 0}.get(name, 0x100))
-    codes = [*(code for code in stored if code != 0xA0), *range(_PRIVATE + 0x20, _PRIVATE + 0x100)]
+    # A character that Symbol has anyway is meant as it was typed: a "µ" is no "∝".
+    typed = {ord(each) for each in known.values() if name == "symbol" and not each.isascii()}
+    stored = set(range(0x21, 0 if name == "opensymbol" else 0x100)) - typed - {0xA0}
+    codes = [*stored, *range(_PRIVATE + 0x20, _PRIVATE + 0x100)]
     return {code: known.get(code & 0xFF, UNKNOWN) for code in codes}

@@ -20,7 +20,7 @@ from fanout.documents.context import Context
 from fanout.documents.encodings import decode
 from fanout.documents.extracts import Builder, Extract, Gap
 from fanout.documents.formats.html import css, pieces
-from fanout.documents.formats.html.looks import MARKING, faint, shows_white_on_white, style_of
+from fanout.documents.formats.html.looks import MARKING, faint, is_blank, style_of
 from fanout.documents.formats.html.navigation import Tally, is_navigation
 from fanout.documents.formats.html.pieces import KEPT_SPACE, Box, Break, Grid, Piece
 from fanout.documents.formats.picture import Pictures
@@ -37,6 +37,7 @@ _LINES = frozenset({
     *("div", "section", "article", "main", "header", "footer", "aside", "nav", "form", "li"),
     *("dt", "dd", "caption", "figure", "figcaption", "address", "details", "summary", "center"),
     *("fieldset", "legend", "button", "tr", "td", "th", "text", "textarea", *_LISTS),
+    *("dialog", "noscript"),
 })  # fmt: skip
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _NUMERALS = {
@@ -49,6 +50,10 @@ _NUMERALS = {
     "decimal": "1",
 }
 _SHOWN_INPUTS = ("text", "number", "date", "time", "datetime-local", "email", "tel", "url", "month")
+_FRAMES = frozenset({"iframe", "frame", "embed", "object"})
+# Other frames hold films, maps and advertisements.
+_DOCUMENT = re.compile(r"(?:(?!//).)*\.html?|.*\.pdf(?:[?#].*)?", re.I)
+_WORDED = re.compile(r"""(?:^|\s)["'][^"'\\]*(?:[^\W\d_]{2}|[$€£¥%])""")
 _RESERVED = re.compile(f"[{KEPT_SPACE}\xad\u200b]")
 _STRUCK = re.compile(r"<(/?)(?:s|strike)(?=[\s>])", re.I)
 
@@ -75,7 +80,7 @@ def render(
 ) -> Extract:
     """Only a `whole_page` has a title and menus. One that is all menu is kept as it is."""
     markup = _STRUCK.sub(r"<\1del", markup)  # libxml2 would end these at the next paragraph
-    blank = shows_white_on_white(markup)
+    blank = is_blank(markup)
     for prune in (True, False) if whole_page else (False,):
         page = _Page(Pictures(context), load, prune=prune, titled=whole_page, blank=blank)
         target: Any = page
@@ -203,10 +208,11 @@ class _Page:
         if looks or tag in MARKING or "hidden" in attributes:
             font = looks.get("font-family", attributes.get("face", outer.font))
             element.font = font.partition(",")[0].strip("\"' ")
-            element.faint = faint(outer.faint, looks, self._blank)
+            inked = {"color": attributes["color"].lower()} if "color" in attributes else {}
+            element.faint = faint(outer.faint, inked | looks, self._blank)
             element.style = style_of(outer.style, tag, attributes, looks, self._base)
-        if "counter" in looks.get("content", ""):
-            self.gaps.append(("numbers that a style sheet counts", "not read; save it as PDF"))
+        if ("content" in looks or tag in _FRAMES) and not element.style.hidden:
+            self.gaps += _unread(attributes, looks)
         self._stack.append(element)
         self._names.append(names)
         return element
@@ -292,6 +298,17 @@ class _Page:
         inside = bool(self._within["main"] or self._within["article"])
         tag, attributes = element.tag, element.attributes
         return is_navigation(tag, attributes, element.tally, self._tally(), in_content=inside)
+
+
+def _unread(attributes: Mapping[str, str], looks: Mapping[str, str]) -> list[Gap]:
+    """What an element shows that the page's own text does not hold."""
+    content, address = looks.get("content", ""), attributes.get("src", attributes.get("data", ""))
+    shown = {
+        "numbers that a style sheet counts": "counter" in content,
+        "words that a style sheet adds": _WORDED.search(content),
+        "a document in a frame": "srcdoc" in attributes or _DOCUMENT.fullmatch(address),
+    }
+    return [(what, "not read; save the page as PDF") for what, there in shown.items() if there]
 
 
 def _own_text(tag: str, attributes: Mapping[str, str]) -> str:

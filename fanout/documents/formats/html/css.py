@@ -14,7 +14,7 @@ _COMMENT = re.compile(r"/\*.*?\*/|<!--|-->|@(?:import|charset|namespace)[^;{}]*;
 _PIECE = re.compile(r"([^{}]*)([{}])")
 _DECLARATION = re.compile(
     r"(?:^|;)\s*(display|visibility|vertical-align|font-size|font-family|content|position|top|color"
-    r"|text-decoration|list-style)(?:-line|-type)?\s*:([^;!]*)",
+    r"|left|opacity|background|text-decoration|list-style)(?:-line|-type|-color)?\s*:([^;!]*)",
     re.I,
 )
 _COMPOUND = re.compile(r"(?:[\w-]+|\*)?(?:[.#][\w-]+)*")

@@ -14,6 +14,7 @@ from fanout.documents.markup.inline import Span
 KEPT_SPACE = "\x03"
 
 _LAYOUT_CELL = 1000  # a cell longer than this, in paragraphs, is a page laid out by a table
+_INNER_TABLE = 200
 _SPACES = re.compile(r" *\n *| +")
 
 
@@ -63,7 +64,15 @@ class Grid:
         """Tables also lay pages out. Those rows are given as the paragraphs that they hold."""
         self.end_group(footer=False)
         rows = [[(box, list(blocks(box.pieces))) for box in row] for row in self.rows + self.footer]
-        for lays_out, run in groupby(rows, lambda row: any(_lays_out(held) for _, held in row)):
+        widths = {len(row) for row in rows if not any(_lays_out(held) for _, held in row)}
+
+        def is_layout(row: list[tuple[Box, list[Block]]]) -> bool:
+            """A small table in a cell is data, if rows of data have as many cells as its own."""
+            cells = [held for _, held in row if _lays_out(held)]
+            small = all(len(flat(held)) <= _INNER_TABLE and not _is_scan(held) for held in cells)
+            return bool(cells) and not (small and len(row) in widths - {1})
+
+        for lays_out, run in groupby(rows, is_layout):
             alike = list(run)
             if lays_out or all(len(row) < 2 for row in alike):
                 yield from (p for row in alike for box, _ in row for p in (Break(), *box.pieces))
@@ -74,9 +83,13 @@ class Grid:
 
 
 def _lays_out(held: list[Block]) -> bool:
-    if any(isinstance(block, Table) or getattr(block, "recognised", False) for block in held):
+    if _is_scan(held) or any(isinstance(block, Table) for block in held):
         return True
     return len(held) > 1 and len(flat(held)) > _LAYOUT_CELL
+
+
+def _is_scan(held: list[Block]) -> bool:
+    return any(isinstance(block, Paragraph) and block.recognised for block in held)
 
 
 def has_words(pieces: Iterable[Piece]) -> bool:

@@ -11,11 +11,12 @@ from fanout.documents.extracts import Builder, Extract, Unreadable, line
 from fanout.documents.formats.office.drawings import Drawings, area, embedded
 from fanout.documents.formats.office.numbering import Numbering
 from fanout.documents.formats.office.package import Part, reference
-from fanout.documents.formats.office.styles import Format, Styles
+from fanout.documents.formats.office.styles import Format, Styles, fill
 from fanout.documents.formats.picture import Pictures
 from fanout.documents.markup import equations, fields, inline, numerals, symbols
 from fanout.documents.markup.blocks import Block, Cell, Flow, Paragraph, Table, flat
 from fanout.documents.markup.inline import PLAIN, Span, Style, note_mark
+from fanout.documents.markup.paint import WHITE, Paint
 from fanout.documents.trees import Element, child, integer, name, outermost, value
 
 # A fallback repeats its neighbour for old programs; "rt" is a reading aid above a character.
@@ -23,6 +24,7 @@ _SKIPPED = frozenset({"Fallback", "del", "moveFrom", "pPr", "rPr", "sdtPr", "rt"
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _NOTES = {"footnote": "decimal", "endnote": "lowerRoman"}
 _ON = (None, "1", "true", "on")
+_UNKNOWN = Paint()
 
 
 def read(main: Part, context: Context) -> Extract:
@@ -48,10 +50,8 @@ class _Document:
         self._notes: dict[str, dict[str, tuple[str, Style]]] = {kind: {} for kind in _NOTES}
         # White text can be seen on a coloured page or over a shape, wherever that is anchored.
         stories = [main.root, *(part.root for part in main.related("header"))]
-        self.is_blank = not any(
-            next(root.iter("{*}background", "{*}anchor", "{*}pict"), None) is not None
-            for root in stories
-        )
+        behind = (e for root in stories for e in root.iter("{*}background", "{*}anchor", "{*}pict"))
+        self.paper = Paint(ground=WHITE * (next(behind, None) is None))
 
     def note(self, kind: str, id: str, style: Style) -> str:
         """A note's mark. Word numbers notes as it meets them, whatever their ids."""
@@ -116,23 +116,21 @@ class _Story:
         self._drawings = Drawings(part, document.pictures)
         self._fields: list[_Field] = []
         self._floating: list[Block] = []
-        self._paragraph_style, self._on_white = "", False
+        self._paragraph_style, self._ground = "", ""
 
     def body(self) -> Iterator[Block]:
-        for block in self.blocks(self._part.root, PLAIN, on_white=self._document.is_blank):
+        for block in self.blocks(self._part.root, PLAIN, self._document.paper):
             yield block
             yield from self._document.pictures.take()
         yield from self._document.pictures.take()
 
-    def blocks(self, holder: Element, style: Style, *, on_white: bool = False) -> Iterator[Block]:
+    def blocks(self, holder: Element, style: Style, paper: Paint = _UNKNOWN) -> Iterator[Block]:
         spans: list[Span] = []
         for element in outermost(holder, {"p", "tbl", "altChunk"}, _SKIPPED):
             if name(element) == "p":
                 settings = child(element, "pPr")
                 format, mark = self._styles.format(settings), child(settings, "rPr")
-                spans += self._spans(
-                    element, style, format.styles[0], on_white and not format.shaded
-                )
+                spans += self._spans(element, style, format.styles[0], paper.on(format.fill).ground)
                 if _is_removed(mark):  # so it runs on into the next one
                     continue
                 yield from self._paragraph(spans, format, mark)
@@ -140,17 +138,18 @@ class _Story:
             elif name(element) == "tbl":
                 rows = outermost(element, {"tr"}, _SKIPPED)
                 kept = (row for row in rows if not _is_removed(child(row, "trPr")))
-                yield Table([list(self._cells(row, style)) for row in kept])
+                under = paper.on(self._styles.table_fill(element))
+                yield Table([list(self._cells(row, style, under)) for row in kept])
             else:
                 yield from self._chunk(element)
         if text := inline.render(spans).strip():
             yield Paragraph(text)
 
-    def _spans(self, paragraph: Element, style: Style, named: str, on_white: bool) -> list[Span]:
-        outer = self._paragraph_style, self._on_white
-        self._paragraph_style, self._on_white = named, on_white
+    def _spans(self, paragraph: Element, style: Style, named: str, ground: str) -> list[Span]:
+        outer = self._paragraph_style, self._ground
+        self._paragraph_style, self._ground = named, ground
         spans = list(self._inline(paragraph, style))
-        self._paragraph_style, self._on_white = outer
+        self._paragraph_style, self._ground = outer
         for field in self._fields:  # one that was never closed must not swallow the document
             field.showing = True
         return spans
@@ -174,18 +173,20 @@ class _Story:
             yield Paragraph(marker, format.heading)
         yield from floating
 
-    def _cells(self, row: Element, style: Style) -> Iterator[Cell]:
+    def _cells(self, row: Element, style: Style, paper: Paint) -> Iterator[Cell]:
         if _is_on(child(row, "trPr"), "hidden"):
             style = style._replace(hidden=True)
         if before := integer(value(row, "trPr/gridBefore"), 0):
             yield Cell("", before)
+        paper = paper.on(fill(child(row, "tblPrEx/shd")))
         for cell in outermost(row, {"tc"}, _SKIPPED):
             given = {name(each): value(each, "") for each in cell.iterfind("{*}tcPr/*")}
             continues = given.get("vMerge", "restart") != "restart"
             across = integer(given.get("gridSpan"), 1)
             # The lower part of a merged cell holds a paragraph, which Word does not count.
             blank = continues and next(cell.iter("{*}t"), None) is None
-            yield Cell("" if blank else flat(self.blocks(cell, style)), across, continues=continues)
+            held = self.blocks(cell, style, paper.on(fill(child(cell, "tcPr/shd"))))
+            yield Cell("" if blank else flat(held), across, continues=continues)
 
     def _chunk(self, chunk: Element) -> Iterator[Block]:
         """A web page or another document that Word merges in when it opens this one."""
@@ -218,9 +219,9 @@ class _Story:
                 yield from self._inline(element, style)
 
     def _run(self, run: Element, outer: Style) -> Iterator[Span]:
-        look = self._styles.look(self._paragraph_style, child(run, "rPr"))
+        look = self._styles.look(self._paragraph_style, child(run, "rPr"), self._ground)
         style = Style(
-            outer.hidden or look.hidden or (look.white and self._on_white),
+            outer.hidden or look.hidden or look.paint.hides,
             outer.struck or look.struck,
             next(filter(None, (fields.link(field.code) for field in self._fields)), outer.link),
             look.shift,

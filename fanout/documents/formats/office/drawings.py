@@ -11,6 +11,7 @@ from fanout.documents.formats.picture import Pictures
 from fanout.documents.markup import equations, figures, inline, numerals, symbols
 from fanout.documents.markup.blocks import Block, Cell, Paragraph, Table, flat
 from fanout.documents.markup.inline import PLAIN, Span, Style
+from fanout.documents.markup.paint import TINY
 from fanout.documents.trees import Element, child, integer, name, outermost, value, words
 
 _INCH = 914400
@@ -89,6 +90,7 @@ class Drawings:
             yield (
                 symbols.shown(text, font),
                 style._replace(
+                    hidden=style.hidden or integer(value(look, "", "sz"), 1200) < 100 * TINY,
                     struck=value(look, "", "strike") in ("sngStrike", "dblStrike"),
                     shift=(baseline > 0) - (baseline < 0),
                     link=self._part.address(reference(child(look, "hlinkClick"))) or style.link,

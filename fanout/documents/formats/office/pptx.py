@@ -20,7 +20,9 @@ _FURNITURE = frozenset({"sldNum", "sldImg", "dt", "hdr"})
 def read(main: Part, context: Context) -> Extract:
     reader = _Deck(main, context)
     listed = main.root.iterfind("{*}sldIdLst/{*}sldId")
-    return deck(reader.slide(main.target(reference(each))) for each in listed)
+    return deck(
+        (reader.slide(main.target(reference(each))) for each in listed), ocr=bool(context.ocr)
+    )
 
 
 class _Deck:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from fanout.documents.formats.office.package import Part
+from fanout.documents.markup.paint import BLACK, Paint, colour
 from fanout.documents.trees import Element, attributes, child, integer, name, value
 
 _HEADING = re.compile(r"heading ([1-9])|title", re.I)
@@ -24,8 +25,7 @@ class Look(NamedTuple):
     hidden: bool
     shift: int
     font: str
-    white: bool
-    """White, with no colour of the run's or the paragraph's own behind it."""
+    paint: Paint
 
 
 class Format(NamedTuple):
@@ -36,7 +36,7 @@ class Format(NamedTuple):
     level: int | None = None
     indent: int = 0
     """Styles such as "List Bullet 2" are lists of their own, which nest only by their indents."""
-    shaded: bool = False
+    fill: str | None = None
 
 
 class Styles:
@@ -69,22 +69,35 @@ class Styles:
                 found = found._replace(indent=int(nested[1]) - 1)
         return found
 
-    def look(self, paragraph_style: str, own: Element | None) -> Look:
-        given = () if own is None else tuple(_settings([own]).items())
-        return self._look(paragraph_style, given)
+    def table_fill(self, table: Element) -> str | None:
+        """Not known if its style shades any cell, since that goes by the cell's position."""
+        styles = self._chain(value(table, "tblPr/tblStyle") or "")
+        if any(fill(each) is not None for style in styles for each in style.iter("{*}shd")):
+            return ""
+        return fill(child(table, "tblPr/shd"))
 
-    def _look_of(self, paragraph_style: str, given: tuple[tuple[str, str], ...]) -> Look:
+    def look(self, paragraph_style: str, own: Element | None, ground: str = "") -> Look:
+        given = () if own is None else tuple(_settings([own]).items())
+        return self._look(paragraph_style, given, ground)
+
+    def _look_of(
+        self, paragraph_style: str, given: tuple[tuple[str, str], ...], ground: str
+    ) -> Look:
         own = dict(given)
         found = self._inherited(paragraph_style, own.get("rStyle", "")) | own
         position = integer(found.get("position"), 0)
         moved = (position >= _RAISED_BY) - (position <= -_RAISED_BY)
+        highlight = found.get("highlight", "none")
+        # Automatic text turns white on dark shading, but stays black under a highlighter.
+        ink = colour(found.get("color")) or BLACK * (highlight != "none")
         return Look(
             struck=bool(found.get("strike") or found.get("dstrike")),
             hidden=bool(found.get("vanish")),
             shift={"superscript": 1, "subscript": -1}.get(found.get("vertAlign", ""), moved),
             font=found.get("rFonts", ""),
-            white=found.get("color", "").upper() == "FFFFFF"
-            and not (_is_coloured(found.get("shd")) or _is_coloured(found.get("highlight"))),
+            paint=Paint(ink, ground, integer(found.get("sz"), 24) / 2)
+            .on(found.get("shd"))
+            .on(highlight),
         )
 
     def _ancestors(self, id: str) -> list[Element]:
@@ -117,12 +130,15 @@ def _changed(format: Format, settings: Element) -> Format:
                     level=format.level if given is None else integer(given, 0),
                 )
             case "shd":
-                format = format._replace(shaded=_is_coloured(value(setting, "", "fill")))
+                format = format._replace(fill=fill(setting))
     return format
 
 
-def _is_coloured(fill: str | None) -> bool:
-    return (fill or "auto").lower() not in ("auto", "none", "ffffff", "white")
+def fill(shading: Element | None) -> str | None:
+    """None if it is clear, and empty for a pattern, which has no one colour."""
+    if value(shading, "") not in (None, "clear", "nil"):
+        return ""
+    return colour(value(shading, "", "fill")) or None
 
 
 def _settings(looks: Iterable[Element | None]) -> _Settings:
@@ -131,11 +147,10 @@ def _settings(looks: Iterable[Element | None]) -> _Settings:
         kind = name(setting)
         if kind in _SWITCHES:
             found[kind] = "" if value(setting, "") in _OFF else "on"
-        elif kind in ("rStyle", "vertAlign", "position", "color", "highlight"):
+        elif kind in ("rStyle", "vertAlign", "position", "color", "highlight", "sz"):
             found[kind] = value(setting, "") or ""
         elif kind == "shd":
-            solid = value(setting, "") == "solid"
-            found[kind] = "solid" if solid else value(setting, "", "fill") or ""
+            found[kind] = "none" if (shade := fill(setting)) is None else shade
         elif kind == "rFonts" and {"ascii", "asciiTheme"} & (given := attributes(setting)).keys():
             found[kind] = given.get("asciiTheme") or given["ascii"]
     return found

@@ -17,21 +17,24 @@ from fanout.documents.formats.picture import Pictures
 from fanout.documents.markup import figures, inline, symbols
 from fanout.documents.markup.blocks import Paragraph
 from fanout.documents.markup.inline import PLAIN, Style
-from fanout.documents.markup.sheets import Area, Sheet, margin
-from fanout.documents.trees import Element, child, integer, name, value, words
+from fanout.documents.markup.paint import BLACK, WHITE, Paint, colour
+from fanout.documents.markup.sheets import UNAPPLIED, Area, Sheet, margin
+from fanout.documents.trees import Element, attributes, child, integer, name, value, words
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 _CELL = re.compile(r"\$?([A-Za-z]{1,3})\$?(\d+)")
 _LINK = re.compile(r'HYPERLINK\(\s*"([^"]*)"\s*[,)]', re.I)
 _ON = ("1", "true")
 _COLUMNS = 16384
+_COLOURS = {"theme 0": WHITE, "indexed 9": WHITE, "theme 1": BLACK, "indexed 8": BLACK}
+_AUTOMATIC = ("auto 1", "indexed 64")
 _FOLLOWED = ("row", "col", "mergeCell", "hyperlink", "cfRule", "oddHeader", "oddFooter")
 
 
 class _Font(NamedTuple):
     style: Style = PLAIN
     name: str = ""
-    white: bool = False
+    paint: Paint = Paint()
 
 
 _Runs = str | tuple[tuple[str, _Font | None], ...]  # a run with no font has its cell's
@@ -75,10 +78,11 @@ class Book:
             for each in listed("numFmts")
         }
         fonts = dict(enumerate(map(_font, listed("fonts"))))
+        fills = dict(enumerate(map(_fill, listed("fills"))))
         self.formats: dict[str | None, tuple[str, _Font]] = {}
         for index, format in enumerate(listed("cellXfs")):
             font = fonts.get(integer(format.get("fontId"), 0), _Font())
-            font = font._replace(white=font.white and format.get("fillId", "0") == "0")
+            font = font._replace(paint=font.paint.on(fills.get(integer(format.get("fillId"), 0))))
             self.formats[str(index)] = (codes.get(integer(format.get("numFmtId"), 0), ""), font)
         self.formats[None] = self.formats.get("0", ("", _Font()))
         self.telling = {
@@ -93,7 +97,7 @@ class _Cells:
     def __init__(self, book: Book, part: Part, sheet: Sheet) -> None:
         self._book, self._part, self._sheet = book, part, sheet
         self._number = 0
-        self._white: list[tuple[int, int]] = []
+        self._unseen: list[tuple[int, int]] = []
 
     def read(self) -> list[tuple[str, str]]:
         sheet, rules = self._sheet, set()
@@ -114,12 +118,9 @@ class _Cells:
                     sheet.drawn += margin(element.text or "")
         # A rule or a table's style can put a colour behind white text.
         if not rules and not self._part.related("table", "pivotTable"):
-            for number, column in self._white:
+            for number, column in self._unseen:
                 sheet.rows[number][column] = inline.hidden(sheet.rows[number][column])
-        if rules & self._book.telling:
-            why = "rules that strike cells out or change their units are not applied"
-            return [("conditional formats", f"{why}; save the sheet as PDF")]
-        return []
+        return [UNAPPLIED] if rules & self._book.telling else []
 
     def _row(self, row: Element) -> None:
         number = self._number = integer(row.get("r"), self._number + 1)
@@ -133,8 +134,8 @@ class _Cells:
                 code, font = self._book.formats.get(cell.get("s"), ("", _Font()))
                 text = self._text(cell, code, font)
                 self._sheet.put(number, column, text)
-                if font.white and text.strip():
-                    self._white.append((number, column))
+                if font.paint.hides and text.strip():
+                    self._unseen.append((number, column))
 
     def _text(self, cell: Element, code: str, font: _Font) -> str:
         kind = cell.get("t", "n")
@@ -233,11 +234,25 @@ def runs_of(item: Element) -> _Runs:
 def _font(font: Element | None) -> _Font:
     struck = child(font, "strike") is not None and value(font, "strike") in (None, *_ON)
     shift = {"superscript": 1, "subscript": -1}.get(value(font, "vertAlign") or "", 0)
-    white = (value(font, "color", "rgb") or "").upper().endswith("FFFFFF") or (
-        value(font, "color", "theme") == "0" and not value(font, "color", "tint")
-    )
+    paint = Paint(_colour(child(font, "color")), WHITE, 1 if value(font, "sz") == "1" else 11)
     family = value(font, "name") or value(font, "rFont") or ""
-    return _Font(Style(struck=struck, shift=shift), family, white)
+    return _Font(Style(struck=struck, shift=shift), family, paint)
+
+
+def _fill(fill: Element) -> str | None:
+    """None if it is clear, and empty for a pattern, which has no one colour."""
+    pattern = value(fill, "patternFill", "patternType")
+    if pattern == "solid":
+        return _colour(child(fill, "patternFill/fgColor"))
+    return None if pattern in (None, "none") and child(fill, "gradientFill") is None else ""
+
+
+def _colour(given: Element | None) -> str:
+    """A theme's is known by its number, which is enough to tell whether two are the same."""
+    named = " ".join(f"{key} {text}" for key, text in sorted(attributes(given).items()))
+    if value(given, "", "rgb") and not value(given, "", "tint"):
+        return colour(value(given, "", "rgb"))
+    return "" if named in _AUTOMATIC else _COLOURS.get(named, named)
 
 
 def unescaped(text: str) -> str:

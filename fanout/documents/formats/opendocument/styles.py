@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from fanout.documents.markup import numerals, symbols
-from fanout.documents.markup.inline import Style
+from fanout.documents.markup.inline import PLAIN, Style
+from fanout.documents.markup.paint import Paint, colour
 from fanout.documents.trees import Element, attributes, integer, name, value
 
 _KEPT = ("style", "list-style", "outline-style")
@@ -19,6 +22,22 @@ _NUMERALS = {
     "One": "cardinalText",
     "First": "ordinalText",
 }
+
+
+_INCHES = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72}
+
+
+class Look(NamedTuple):
+    style: Style = PLAIN
+    font: str = ""
+    paint: Paint = Paint()
+
+    @property
+    def seen(self) -> Style:
+        return self.style._replace(hidden=True) if self.paint.hides else self.style
+
+    def hidden(self) -> Look:
+        return self._replace(style=self.style._replace(hidden=True))
 
 
 class Styles:
@@ -34,6 +53,8 @@ class Styles:
                     family = value(style, "", "family") or name(style)
                     called = "" if family == "outline-style" else value(style, "", "name")
                     self._styles[family, called or ""] = style
+                    if shown := value(style, "", "display-name"):  # by which a sheet's rule goes
+                        self._styles.setdefault((family, shown), style)
         self.of = functools.cache(self._of)
 
     def _of(self, family: str, called: str | None) -> dict[str, str]:
@@ -45,7 +66,9 @@ class Styles:
             chain.append(style)
             called = value(style, "", "parent-style-name")
         sources = (part for style in reversed(chain) for part in (style, *style))
-        found = {key: text for part in sources for key, text in attributes(part).items()}
+        given = (pair for part in sources for pair in attributes(part).items())
+        # A text's background has the same name as its paragraph's, which shows through a clear one.
+        found = dict(pair for pair in given if pair != ("background-color", "transparent"))
         if family_name := self._fonts.get(found.get("font-name")):
             found["font-name"] = family_name
         return found
@@ -57,9 +80,19 @@ class Styles:
         return {integer(value(level, "", "level"), 1) - 1: level for level in levels}
 
 
-def look(outer: tuple[Style, str], properties: dict[str, str]) -> tuple[Style, str]:
-    """A text's style and font."""
-    style, font = outer
+def look(outer: Look, properties: dict[str, str]) -> Look:
+    if not properties:
+        return outer
+    style, font, paint = outer
+    paint = paint.on(properties.get("background-color"))
+    if properties.get("fill", "none") != "none":
+        paint = paint.on(properties.get("fill-color", "") * (properties["fill"] == "solid"))
+    if properties.get("use-window-font-color") == "true":
+        paint = paint._replace(ink="")
+    elif "color" in properties:
+        paint = paint._replace(ink=colour(properties["color"]))
+    if size := inches(properties.get("font-size")):
+        paint = paint._replace(points=72 * size)
     if lined := properties.get("text-line-through-style"):
         style = style._replace(struck=lined != "none")
     if properties.get("display") == "none":
@@ -67,7 +100,13 @@ def look(outer: tuple[Style, str], properties: dict[str, str]) -> tuple[Style, s
     if position := properties.get("text-position", "").partition(" ")[0].removesuffix("%"):
         height = {"super": 33, "sub": -33}.get(position) or integer(position.partition(".")[0], 0)
         style = style._replace(shift=(height >= 15) - (height <= -8))
-    return style, properties.get("font-name", properties.get("font-family", font)).strip("'")
+    font = properties.get("font-name", properties.get("font-family", font)).strip("'")
+    return Look(style, font, paint)
+
+
+def inches(length: str | None) -> float:
+    found = re.fullmatch(r"(-?\d+(?:\.\d+)?)(in|cm|mm|pt)", length or "")
+    return float(found[1]) / _INCHES[found[2]] if found else 0
 
 
 def count(counts: list[int], depth: int, levels: dict[int, Element], start: str | None) -> None:
@@ -90,6 +129,8 @@ def marker(counts: Sequence[int], levels: dict[int, Element]) -> str:
         return symbols.bullet(value(level, "", "bullet-char") or "", font)
     numbers = [_spell(number, levels.get(n)) for n, number in enumerate(counts)]
     given = attributes(level)
+    if given.get("is-legal") == "true":
+        numbers = list(map(str, counts))
     if pattern := given.get(
         "num-list-format"
     ):  # LibreOffice's own, which can say all that Word can

@@ -7,20 +7,19 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from lxml import etree
+
 from fanout.documents.extracts import EMBEDDED, Gap, line
 from fanout.documents.formats.opendocument import styles
-from fanout.documents.formats.opendocument.styles import Styles
+from fanout.documents.formats.opendocument.styles import Look, Styles
 from fanout.documents.formats.picture import Pictures
 from fanout.documents.markup import equations, inline, symbols
 from fanout.documents.markup.blocks import Block, Cell, Paragraph, Table, flat
-from fanout.documents.markup.inline import PLAIN, Span, Style
+from fanout.documents.markup.inline import Span
 from fanout.documents.trees import Element, child, integer, name, outermost, value, words
 from fanout.documents.zips import Zip, resolve
 
-Look = tuple[Style, str]
-"""A text's style and font."""
-
-USUAL: Look = (PLAIN, "")
+USUAL = Look()
 SHAPES = frozenset({
     *("frame", "g", "custom-shape", "rect", "ellipse", "circle", "line", "connector", "caption"),
     *("polygon", "path", "measure"),
@@ -33,7 +32,6 @@ _UNSHOWN = frozenset({
     *("table-index-source", "bibliography-source", "user-index-source", "object-index-source"),
 })  # fmt: skip
 _MOST_REPEATS = 1000
-_INCHES = {"in": 1, "cm": 2.54, "mm": 25.4, "pt": 72}
 _SPACES = re.compile("[ \t\r\n]+")
 
 
@@ -69,6 +67,7 @@ class Text:
                 yield from self._list(element, look, self._begin(element), 0)
             case "table":
                 rows = outermost(element, {"table-row"}, {"shapes"})
+                look = self._styled(element, look)
                 yield Table(
                     [list(self._cells(row, look)) for row in rows for _ in _repeats(row, "rows")]
                 )
@@ -77,17 +76,24 @@ class Text:
                     value(element, "", "display") == "none"
                     or value(element, "", "is-hidden") == "true"
                 )
-                yield from self.blocks(element, _hidden(look) if hidden else look)
+                yield from self.blocks(
+                    element, self._styled(element, look.hidden() if hidden else look)
+                )
             case _:
                 outer, self._floating = self._floating, []
-                text = inline.render([(self._shape(element, look), look[0])])
+                text = inline.render([(self._shape(element, look), look.style)])
                 floating, self._floating = self._floating, outer
                 yield from [Paragraph(text), *floating] if text else floating
+
+    def _styled(self, element: Element, look: Look) -> Look:
+        """For a section, a table or a part of one, whose family of styles has its name."""
+        own = self.styles.of(name(element), value(element, "", "style-name"))
+        return look._replace(paint=look.paint.on(own.get("background-color")))
 
     def _paragraph(self, element: Element, look: Look, marker: str, depth: int) -> Iterator[Block]:
         look = styles.look(look, self.styles.of("paragraph", value(element, "", "style-name")))
         if any(value(e, "", "is-hidden") == "true" for e in element.iter("{*}hidden-paragraph")):
-            look = _hidden(look)
+            look = look.hidden()
         outer, self._floating = self._floating, []
         text = inline.render(self._inline(element, look)).strip()
         floating, self._floating = self._floating, outer
@@ -147,12 +153,14 @@ class Text:
             across, down = (
                 integer(value(cell, "", f"number-{a}-spanned"), 1) for a in ("columns", "rows")
             )
-            made = Cell(flat(self.blocks(cell, look)), across, down)
+            made = Cell(
+                flat(self.blocks(cell, self._styled(cell, self._styled(row, look)))), across, down
+            )
             yield from (made for _ in _repeats(cell, "columns"))
 
     def _inline(self, holder: Element, look: Look) -> Iterator[Span]:
-        style, font = look
-        yield symbols.shown(_SPACES.sub(" ", holder.text or ""), font), style
+        style = look.seen
+        yield _characters(holder.text, look), style
         for element in holder:
             kind = name(element)
             if kind == "span":
@@ -160,14 +168,16 @@ class Text:
                 yield from self._inline(element, styles.look(look, own))
             elif kind == "a":
                 link = value(element, "", "href") or ""
-                yield from self._inline(element, (style._replace(link=link), font))
+                yield from self._inline(
+                    element, look._replace(style=look.style._replace(link=link))
+                )
             elif kind == "hidden-text" and value(element, "", "is-hidden") == "true":
-                yield value(element, "", "string-value") or "", _hidden(look)[0]
+                yield value(element, "", "string-value") or "", look.hidden().style
             elif (text := self._mark(element, look)) is not None:
                 yield text, style._replace(shift=0)
             elif kind not in _UNSHOWN:
                 yield from self._inline(element, look)
-            yield symbols.shown(_SPACES.sub(" ", element.tail or ""), font), style
+            yield _characters(element.tail, look), style
 
     def _mark(self, element: Element, look: Look) -> str | None:
         """What stands in the line for an element that is not simply text."""
@@ -185,7 +195,7 @@ class Text:
                 )
                 mark, apart = (
                     inline.note_mark(kind, number),
-                    (look[0]._replace(shift=0, link=""), ""),
+                    Look(look.style._replace(shift=0, link="")),
                 )
                 self.notes.append(
                     (f"{kind} {number}", f"{mark}: {line(flat(self.blocks(element, apart)))}")
@@ -211,9 +221,9 @@ class Text:
 
     def _shape(self, shape: Element, look: Look) -> str:
         """Its description or its equation. Any text in it follows the paragraph."""
-        look = (look[0]._replace(shift=0), "")
+        look = Look(look.style._replace(shift=0))
         if value(shape, "", "display") == "none":
-            look = _hidden(look)
+            look = look.hidden()
         if (inner := child(shape, "object")) is not None:
             return self._object(inner, look)
         if child(shape, "object-ole") is not None:
@@ -231,6 +241,7 @@ class Text:
         member = resolve("", f"{value(element, '', 'href')}/content.xml")
         root = self._archive.xml(member) if self._archive and member in self._archive else element
         if (chart := next(root.iter("{*}chart"), None)) is not None:
+            etree.strip_elements(chart, "{*}g")  # the addresses of the cells that it was made from
             self._floating += list(self.blocks(chart, look))
         elif child(root, "body") is None and (math := next(root.iter("{*}math"), None)) is not None:
             return equations.mathml(math)
@@ -245,8 +256,8 @@ class Text:
         return base64.b64decode(words(child(image, "binary-data")))
 
 
-def _hidden(look: Look) -> Look:
-    return look[0]._replace(hidden=True), look[1]
+def _characters(text: str | None, look: Look) -> str:
+    return symbols.shown(_SPACES.sub(" ", text or "").replace("\xad", ""), look.font)
 
 
 def _repeats(element: Element, what: str) -> range:
@@ -254,8 +265,7 @@ def _repeats(element: Element, what: str) -> range:
 
 
 def _side(shape: Element, which: str) -> float:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)(in|cm|mm|pt)", value(shape, "", which) or "")
-    return float(found[1]) / _INCHES[found[2]] if found else 0
+    return styles.inches(value(shape, "", which))
 
 
 def _form_field(mark: Element) -> str:

@@ -30,7 +30,7 @@ _LIGATURES = {"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl",
 _ACCENTS = dict(
     zip("´`¨ˆ˜¸ˇ˚˘", "\u0301\u0300\u0308\u0302\u0303\u0327\u030c\u030a\u0306", strict=True)
 )
-_RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+")
+RIGHT_TO_LEFT = re.compile("[\u0590-\u065f\u066e-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]+")
 # Ligatures that have a character of their own, which PDFium spells out rightly.
 _IN_ORDER = re.compile("\u0644[\u0622\u0623\u0625\u0627]|\u0627?\u0644\u0644\u0647")
 _SHAPED = re.compile("[\ufb1d-\ufdff\ufe70-\ufefc\u2f00-\u2fd5]+")
@@ -67,6 +67,7 @@ class Characters:
         self._rect, self._matrix = raw.FS_RECTF(), raw.FS_MATRIX()
         self._x, self._y = ctypes.c_double(), ctypes.c_double()
         self.text = self._all()
+        self.two_ways = bool(RIGHT_TO_LEFT.search(self.text))
         self._tokens = [token.span() for token in _TOKEN.finditer(self.text)]
         samples = self._tokens[:: len(self._tokens) // 16 + 1]
         angles = Counter(self._quarters(start) for start, _ in samples)
@@ -98,7 +99,11 @@ class Characters:
             elif aslant:
                 words.append(self._word(start, end, _union(first, last), breaks=True))
                 words[-1].upright = False
-            elif not _are_level(first, last) or (start in mixable and self._is_mixed(start, end)):
+            elif (
+                not _are_level(first, last)
+                or (start in mixable and self._is_mixed(start, end))
+                or (self.two_ways and RIGHT_TO_LEFT.search(text, start, end))
+            ):
                 words += self._pieces(start, end, breaks)
             else:
                 words.append(word := self._word(start, end, _union(first, last), breaks=breaks))
@@ -223,7 +228,7 @@ class Characters:
 
     def _pieces(self, start: int, end: int, breaks: bool) -> Iterator[Word]:
         """A word in parts, where its size or its height on the line changes."""
-        whole = _RIGHT_TO_LEFT.search(self.text, start, end)
+        whole = RIGHT_TO_LEFT.search(self.text, start, end)
         begin, box = start, self._box(start)
         for index in range(start + 1, end):
             own = self._box(index)
@@ -251,7 +256,7 @@ class Characters:
 
     def _letters(self, start: int, end: int) -> str:
         letters = list(self.text[start:end])
-        if _RIGHT_TO_LEFT.search(self.text, start, end):
+        if RIGHT_TO_LEFT.search(self.text, start, end):
             letters = self._unswapped(start, end)
         for offset, letter in enumerate(letters):
             if letter in _ACCENTS:
@@ -265,7 +270,7 @@ class Characters:
     def _unswapped(self, start: int, end: int) -> list[str]:
         """PDFium leaves some such words backwards, and reverses the letters that share a glyph."""
         letters = list(self.text[start:end])
-        for word in _RIGHT_TO_LEFT.finditer(self.text, start, end):
+        for word in RIGHT_TO_LEFT.finditer(self.text, start, end):
             indexes = range(*word.span())
             if self._box(indexes[0]).right <= self._box(indexes[-1]).middle[0]:
                 indexes = indexes[::-1]

@@ -12,9 +12,9 @@ from pypdfium2 import raw
 
 from fanout.documents.formats.pdf.characters import Turn
 from fanout.documents.layout.words import Box
+from fanout.documents.markup.paint import WHITE, mixed
 
 _THIN = 3.5  # points
-_PALE = 245  # of 255
 _MOST_SEGMENTS = 20_000  # a page with more is a map or a plot
 _DEEPEST = 12
 
@@ -25,7 +25,7 @@ class Text(NamedTuple):
     address: int
     handle: Any
     matrices: tuple[_Matrix, ...]
-    faint: bool
+    colour: str
     invisible: bool
 
 
@@ -36,9 +36,13 @@ class Shape:
     """How many texts were drawn before it."""
     stroked: bool
     filled: bool
-    pale: bool
+    colour: str
     opaque: bool
     points: int
+
+    @property
+    def pale(self) -> bool:
+        return self.colour == WHITE
 
 
 class Drawing:
@@ -78,26 +82,26 @@ class Drawing:
                 inner = (raw.FPDFFormObj_GetObject(handle, n) for n in range(count))
                 self._add(inner, (_matrix(handle), *matrices))
 
-    def _fill(self, handle: Any) -> tuple[bool, bool]:
-        """Whether an object's colour is as good as white, and whether it is opaque."""
+    def _fill(self, handle: Any) -> tuple[str, bool]:
+        """An object's colour, which is white if it is clear, and whether it is opaque."""
         if not raw.FPDFPageObj_GetFillColor(handle, *self._colour):
-            return False, False
+            return "", False
         red, green, blue, alpha = self._colour
-        pale = alpha.value < 5 or min(red.value, green.value, blue.value) >= _PALE
-        return pale, alpha.value == 255
+        colour = WHITE if alpha.value < 5 else mixed(red.value, green.value, blue.value)
+        return colour, alpha.value == 255
 
     def _path(self, handle: Any, matrices: tuple[_Matrix, ...]) -> None:
         filled, stroked = ctypes.c_int(), ctypes.c_int()
         raw.FPDFPath_GetDrawMode(handle, filled, stroked)
         box, count = self.box(handle, matrices), raw.FPDFPath_CountSegments(handle)
-        pale, opaque = self._fill(handle)
-        seen = bool(stroked.value or (filled.value and not pale))
+        colour, opaque = self._fill(handle)
+        seen = bool(stroked.value or (filled.value and colour != WHITE))
         self._segments += count
         if _is_thin(box) and count <= 6:
             self.rules += [box] * seen
             return
         shape = Shape(
-            box, len(self.texts), bool(stroked.value), bool(filled.value), pale, opaque, count
+            box, len(self.texts), bool(stroked.value), bool(filled.value), colour, opaque, count
         )
         self.shapes.append(shape)
         if seen and (stroked.value or count > 6) and self._segments < _MOST_SEGMENTS:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import groupby, pairwise
 
+from fanout.documents.formats.pdf.characters import RIGHT_TO_LEFT
 from fanout.documents.layout.words import GUTTER, Box, Word
 
 _STRAY = 60  # characters
 _MOST_STRAYS = 200
+_AROUND = '.,:;!?()[]"“”'
 
 
 def made_up(text: str, box: Box) -> list[Word]:
@@ -61,6 +63,36 @@ def _line_below(words: Sequence[Word], added: Word) -> int:
     above = (index for index, word in enumerate(words) if word.bottom >= added.box.middle[1])
     later = range(min(above, key=distance, default=-1) + 1, len(words))
     return next((index for index in later if words[index].breaks), len(words))
+
+
+def turn_round(words: list[Word]) -> None:
+    """PDFium gives a Hebrew or Arabic phrase in a left-to-right line from its last word on."""
+    start = 0
+    for backwards, run in groupby([_runs_backwards(*pair) for pair in pairwise(words)]):
+        end = start + len(list(run))
+        if backwards:
+            words[start : end + 1] = _turned(words[start : end + 1])
+        start = end
+
+
+def _turned(phrase: list[Word]) -> list[Word]:
+    """Mirrored, so that it still meets its neighbours. The stops at its edges stay there."""
+    first, last = phrase[0], phrase[-1]
+    opening, closing = first.text.lstrip(_AROUND), last.text.rstrip(_AROUND)
+    before, after = first.text.removesuffix(opening), last.text.removeprefix(closing)
+    first.text, last.text = opening + after, before + closing
+    last.breaks, last.joined = first.breaks, first.joined
+    first.breaks = first.joined = False
+    span = first.left + last.right
+    for word in phrase:
+        word.left, word.right = span - word.right, span - word.left
+    return phrase[::-1]
+
+
+def _runs_backwards(before: Word, word: Word) -> bool:
+    beside = before.left < word.left and before.gap(word) < GUTTER * word.size
+    apart = not (word.breaks or word.joined)
+    return beside and apart and all(RIGHT_TO_LEFT.search(each.text) for each in (before, word))
 
 
 def has_strays(words: Sequence[Word]) -> bool:

@@ -18,9 +18,9 @@ from fanout.documents.formats.pdf.drawing import Drawing
 from fanout.documents.formats.pdf.visibility import Visibility
 from fanout.documents.layout.words import Box, Word
 from fanout.documents.markup.inline import Style
+from fanout.documents.markup.paint import TINY
 from fanout.documents.markup.symbols import UNKNOWN
 
-_TINY = 1.5  # points
 _WORD = re.compile(r"\S{4,}")
 _UNLIKELY = re.compile(
     r"^[b-df-hj-np-tv-xz]+$|[b-df-hj-np-tv-xz]{6}|q[^u\W]|[a-z][\\#$%&*<>^|{}]+[a-z]"
@@ -61,7 +61,7 @@ def _read(source: pdfium.PdfPage, added: Annotations, own: int | None) -> Page:
     turn = characters.turn
     drawing = Drawing(source, turn)
     walls = sorted({r.middle[0] for r in drawing.rules if r.top - r.bottom > r.right - r.left})
-    singly = own is not None or bool(added.ticks)
+    singly = own is not None or bool(added.ticks) or characters.two_ways
     words = characters.words(walls, singly=singly)
     strays = order.has_strays(words)
     if strays and not singly:
@@ -74,6 +74,8 @@ def _read(source: pdfium.PdfPage, added: Annotations, own: int | None) -> Page:
     page.words = shifts.fractions(page.words, drawing.rules)
     if strays:
         order.reseat(page.words)
+    if characters.two_ways:
+        order.turn_round(page.words)
     shifts.mark(page.words)
     late = [] if own is None else [w for w in page.words if characters.spans[w][0] >= own]
     for box, text in added.written:
@@ -94,7 +96,7 @@ def _styled(
     struck = [*(page.turn(*box) for box in added.struck), *_strokes(page.rules, page.words)]
     marked = [*struck, *(box for box, _ in links), *visibility.boxes]
     for word in page.words:
-        if word.size < _TINY or not page.frame.meets(word):
+        if word.size < TINY or not page.frame.meets(word):
             word.style = Style(hidden=word.right > word.left)
             yield word
         elif word.upright and any(box.meets(word) for box in marked):

@@ -1,7 +1,7 @@
 """Which of a PDF page's letters a reader cannot see.
 
-Letters that are white, or that something is drawn over, are only suspects. The page is rendered
-with and without them, and those that make no difference are hidden.
+Letters that have their ground's colour, or lie under something, are only suspects. The page is
+rendered with and without them, and those that make no difference are hidden.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from pypdfium2 import raw
 from fanout.documents.formats.pdf.characters import Characters
 from fanout.documents.formats.pdf.drawing import Drawing, Text
 from fanout.documents.layout.words import Box
+from fanout.documents.markup.paint import WHITE
 
 _MOST_PIXELS = 4e6
 _MOST_COVERS = 300
@@ -75,17 +76,22 @@ def _suspects(drawing: Drawing) -> list[tuple[Text, Box]]:
     pictures = [box for box, _ in drawing.pictures]
     behind = [*(shape.box for shape in filled if not shape.pale), *pictures]
     last = max((cover.after for cover in covers), default=0)
+    fills: dict[str, list[Box]] = {}
+    for shape in [shape for shape in filled if not shape.pale][-_MOST_COVERS:]:
+        fills.setdefault(shape.colour, []).append(shape.box)
     boxes = {
         order: drawing.box(text.handle, text.matrices)
         for order, text in enumerate(drawing.texts)
-        if text.faint or text.invisible or order < last
+        if text.colour == WHITE or text.colour in fills or text.invisible or order < last
     }
     suspects = set()
     for order, box in boxes.items():
         text = drawing.texts[order]
         # Invisible text over a picture is that of a scan.
         grounds = pictures if text.invisible else behind
-        if (text.faint or text.invisible) and not any(each.holds(*box.middle) for each in grounds):
+        faint = text.colour == WHITE or text.invisible
+        blends = any(_covers(each, box) for each in fills.get(text.colour, ()))
+        if blends or (faint and not any(each.holds(*box.middle) for each in grounds)):
             suspects.add(order)
     heights = sorted((box.middle[1], order) for order, box in boxes.items())
     for cover in covers:

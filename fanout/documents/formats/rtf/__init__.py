@@ -17,6 +17,7 @@ from fanout.documents.formats.rtf.text import Fonts
 from fanout.documents.markup import fields, inline, numerals, symbols
 from fanout.documents.markup.blocks import Block, Flow, Paragraph, flat
 from fanout.documents.markup.inline import PLAIN, Span, Style
+from fanout.documents.markup.paint import BLACK, WHITE, Paint, mixed
 
 _UNSHOWN = frozenset({
     *("fonttbl", "colortbl", "stylesheet", "info", "listtable", "listoverridetable", "revtbl"),
@@ -25,6 +26,8 @@ _UNSHOWN = frozenset({
 _KNOWN = frozenset({"shppict", "nesttableprops", "ud", "do"})
 _MARGIN = re.compile(r"(header|footer)[lrf]?")
 _HEADING = re.compile(r"heading ([1-9])|title", re.I)
+_BACKDROP = re.compile(rb"\\(?:shp|do|background)\b|\\(?:ch)?shading[1-9]")
+_SHADED_CELL = re.compile(rb"\\(?:cl|tr|tscell)(?:cbpat|shdng|pct)(?:raw)?[1-9]")
 
 
 class _Look(NamedTuple):
@@ -32,6 +35,11 @@ class _Look(NamedTuple):
     font: int = 0
     deleted: bool = False
     stand_ins: int = 1
+    half_points: int = 24
+    ink: int = 0
+    """This and the two below are places in the table of colours, whose first is automatic."""
+    shading: int = 0
+    highlight: int = 0
 
 
 class _Format(NamedTuple):
@@ -41,11 +49,12 @@ class _Format(NamedTuple):
     depth: int = 0
     nesting: int = 0
     """In how many tables it lies."""
+    shading: int = 0
 
 
 def read(data: bytes, context: Context) -> Extract:
-    root, whole = parse(data)
-    document = _Document(root, context)
+    root, damage = parse(data)
+    document = _Document(root, data, context)
     if "fromhtml" in root.controls():
         markup = "".join(_wrapped_html(root, document.fonts))
         return html.render(markup, context, counted=False)
@@ -58,13 +67,12 @@ def read(data: bytes, context: Context) -> Extract:
     for text in document.margins["footer"]:
         built.add(text, "footer")
     built.gaps += document.pictures.gaps
-    if not whole:
-        built.gaps.append(("the end", "damaged: the file is cut short; get it again"))
+    built.gaps += damage
     return built.extract()
 
 
 class _Document:
-    def __init__(self, root: Group, context: Context) -> None:
+    def __init__(self, root: Group, data: bytes, context: Context) -> None:
         self.fonts, self.pictures, self.built = Fonts(root), Pictures(context), Builder()
         self.margins: dict[str, dict[str, None]] = {"header": {}, "footer": {}}
         self.notes: list[tuple[str, str]] = []
@@ -72,6 +80,9 @@ class _Document:
         for style in (style for sheet in root.find("stylesheet") for style in sheet.groups()):
             if heading := _HEADING.fullmatch(self.fonts.words(style).strip("; ")):
                 self.headings[style.controls().get("s", -1)] = int(heading[1] or 1)
+        self._colours = dict(enumerate(_colours(next(root.find("colortbl"), Group()))))
+        self._paper = "" if _BACKDROP.search(data) else WHITE
+        self._cells = "" if _SHADED_CELL.search(data) else self._paper
         settings = root.controls()
         self._next = {"footnote": settings.get("ftnstart") or 1, "endnote": 1, "comment": 1}
         self._numerals = {"endnote": "decimal" if "aftnnar" in settings else "lowerRoman"}
@@ -80,6 +91,14 @@ class _Document:
         story = _Story(self)
         story.read(group, look)
         return story.finish()
+
+    def hides(self, look: _Look, format: _Format) -> bool:
+        """Automatic text turns white on dark shading, but stays black under a highlighter."""
+        ink = self._colours.get(look.ink) or BLACK * bool(look.highlight)
+        paint = Paint(ink, self._cells if format.nesting else self._paper, look.half_points / 2)
+        for fill in filter(None, (format.shading, look.shading, look.highlight)):
+            paint = paint.on(self._colours.get(fill, ""))
+        return paint.hides
 
     def note(self, kind: str, text: str, by: str = "") -> str:
         number = numerals.spell(self._next[kind], self._numerals.get(kind, "decimal"))
@@ -121,7 +140,8 @@ class _Story:
 
     def _write(self, text: str, look: _Look) -> None:
         if text and not look.deleted:
-            self._spans.append((text, look.style))
+            unseen = self._document.hides(look, self._format)
+            self._spans.append((text, look.style._replace(hidden=True) if unseen else look.style))
 
     def _mark(self, text: str, look: _Look) -> None:
         self._write(text, look._replace(style=look.style._replace(shift=0)))
@@ -135,6 +155,8 @@ class _Story:
                 self._format = format._replace(heading=self._document.headings.get(number, 0))
             case "outlinelevel" if number < 9:
                 self._format = format._replace(heading=format.heading or number + 1)
+            case "cbpat":
+                self._format = format._replace(shading=number)
             case "ilvl":
                 self._format = format._replace(depth=max(number, 0))
             case "intbl" | "itap":
@@ -184,7 +206,7 @@ class _Story:
         elif look.deleted and kind in ("footnote", "pict", "shp", "object"):
             return
         elif kind in ("listtext", "pntext"):
-            marker = line(flat(document.blocks(group, apart._replace(style=PLAIN))))
+            marker = line(flat(document.blocks(group, apart._replace(style=PLAIN, ink=0))))
             counted = any(map(str.isalnum, marker)) and marker != "o"
             self._marker = marker if counted or not marker else symbols.bullet(marker, None)
         elif kind == "footnote":
@@ -235,6 +257,14 @@ def _changed(look: _Look, control: Control, default_font: int) -> _Look:
             return _Look(Style(link=style.link), default_font, stand_ins=look.stand_ins)
         case "f":
             return look._replace(font=control.number or 0)
+        case "fs":
+            return look._replace(half_points=control.number or 24)
+        case "cf":
+            return look._replace(ink=control.number or 0)
+        case "cb" | "chcbpat":
+            return look._replace(shading=control.number or 0)
+        case "highlight":
+            return look._replace(highlight=control.number or 0)
         case "uc":
             return look._replace(stand_ins=max(control.number or 0, 0))
         case "deleted":
@@ -248,6 +278,16 @@ def _changed(look: _Look, control: Control, default_font: int) -> _Look:
             shift = {"super": 1, "up": 1, "sub": -1, "dn": -1}.get(control.word, 0)
             return look._replace(style=style._replace(shift=shift * moved))
     return look
+
+
+def _colours(table: Group) -> Iterator[str]:
+    shades: dict[str, int] = {}
+    for item in table.items:
+        if isinstance(item, Control):
+            shades[item.word] = item.number or 0
+        for _ in range(item.count(b";") if isinstance(item, bytearray) else 0):
+            yield mixed(*(shades.get(c, 0) for c in ("red", "green", "blue"))) if shades else ""
+            shades = {}
 
 
 def _wrapped_html(group: Group, fonts: Fonts, only_rtf: bool = False) -> Iterator[str]:

@@ -6,6 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from fanout.documents.extracts import Gap
+
+_BLANKED = bytes(8)
 _TOKEN = re.compile(
     rb"\\([a-zA-Z]+)(-?\d{1,10})? ?|\\'([0-9a-fA-F]{2})|\\(.)|([{}])|[\r\n]+|([^\\{}\r\n]+)", re.S
 )
@@ -47,8 +50,9 @@ class Group:
         return bytes.fromhex(digits.decode())
 
 
-def parse(data: bytes) -> tuple[Group, bool]:
-    """The document, and whether it ends as it should."""
+def parse(data: bytes) -> tuple[Group, list[Gap]]:
+    """The document, and what of it is plainly lost."""
+    gaps: list[Gap] = []
     opened, at = [Group()], data.index(b"{") + 1
     while token := _TOKEN.match(data, at):
         word, number, code, symbol, brace, text = token.groups()
@@ -59,7 +63,7 @@ def parse(data: bytes) -> tuple[Group, bool]:
         elif brace and len(opened) > 1:
             opened.pop()
         elif brace and b"}" not in data[at : at + 10_000]:  # else it is one brace too many
-            return opened[0], True
+            return opened[0], gaps
         elif word == b"bin":
             size = max(int(number or 0), 0)
             items.append(bytearray(data[at : at + size].hex().encode()))
@@ -71,7 +75,9 @@ def parse(data: bytes) -> tuple[Group, bool]:
         elif symbol and symbol not in b"\\{}":
             items.append(Control("par" if symbol in b"\r\n" else symbol.decode("latin-1")))
         elif text or symbol or code:
+            if text and _BLANKED in text:
+                gaps.append(("a stretch of it", "damaged: overwritten with zeros; get it again"))
             if not (items and isinstance(items[-1], bytearray)):
                 items.append(bytearray())
             items[-1] += text or symbol or bytes.fromhex(code.decode())  # type: ignore[operator]
-    return opened[0], False
+    return opened[0], [*gaps, ("the end", "damaged: the file is cut short; get it again")]
