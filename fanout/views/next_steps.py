@@ -19,6 +19,7 @@ from fanout.views.report import Finish, NextStep, Report
 from merge import Reason
 
 _USUAL_CAP = 2048  # a merge's, which is larger than a worker's
+_WINDOW = f"{flag('context_window')} N"
 _OF_THE_MODEL = ("max_output_tokens",)
 # A retry asks the same in the same way, so these are likely to end the same.
 _MAY_RECUR = {
@@ -84,11 +85,10 @@ class _Steps:
                 yield NextStep(
                     "check",
                     f"A reply gets at most half of the context of {window:,} tokens, and a merge a "
-                    "quarter: add --context-window N if the model has more, or ask for less.",
+                    f"quarter: add {_WINDOW} if the model has more, or ask for less.",
                 )
         if "context_window" in finish.limits:
-            text = "The context filled up: add --context-window N, with its real size."
-            yield NextStep("check", text)
+            yield NextStep("check", f"The context filled up: add {_WINDOW}, with its real size.")
         if self._calls_timed_out():
             options["timeout"] = math.ceil(2 * Pace.model_validate_json(self._run["pace"]).timeout)
         for reason, text in _MAY_RECUR.items():
