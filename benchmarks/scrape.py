@@ -4,14 +4,17 @@
 
 The calls are made up, but written with the gate's own statements, so the journal's triggers count
 them. A scrape is timed whole: opening the journal, reading it, and writing Prometheus's text.
+Times are the median, least and most, as the command serves it and in a program's registry.
 """
 
 import argparse
+import gc
 import json
 import random
 import statistics
 import tempfile
 import time
+import timeit
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, generate_latest
@@ -61,24 +64,24 @@ def _call(chance: random.Random, run: int, number: int, model: str) -> tuple[tup
     )
 
 
-def measure(path: Path) -> dict[str, float]:
-    registry = CollectorRegistry()
-    registry.register(Metrics(path))
-    times, cpu = [], time.process_time()
-    for _ in range(SCRAPES):
-        began = time.perf_counter()
-        text = generate_latest(registry).decode()
-        times.append(1000 * (time.perf_counter() - began))
-    cpu = 1000 * (time.process_time() - cpu) / SCRAPES
+def measure(path: Path) -> dict[str, object]:
+    metrics, registry = Metrics(path), CollectorRegistry()
+    registry.register(metrics)
+    ways = {"served_ms": metrics.text, "in_a_registry_ms": lambda: generate_latest(registry)}
+    times = [
+        [1000 * timeit.timeit(way, gc.enable, number=1) for way in ways.values()]
+        for _ in range(SCRAPES)
+    ]
+    text = metrics.text()
     series = [line for line in text.splitlines() if not line.startswith("#")]
     counted = [line.split()[-1] for line in series if line.startswith("fanout_calls_total")]
     return {
         "calls": round(sum(map(float, counted))),
         "series": len(series),
         "journal_mb": round(path.stat().st_size / 1e6),
-        "median_ms": round(statistics.median(times), 1),
-        "slowest_ms": round(max(times), 1),
-        "cpu_ms": round(cpu, 1),
+    } | {
+        name: [round(figure(taken), 1) for figure in (statistics.median, min, max)]
+        for name, taken in zip(ways, zip(*times, strict=True), strict=True)
     }
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import argparse
+import gzip
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,7 +16,11 @@ from fanout.records.errors import InputError
 from fanout.records.text import line
 
 if TYPE_CHECKING:
-    from prometheus_client import CollectorRegistry
+    from wsgiref.types import StartResponse, WSGIEnvironment
+
+    from fanout.views.metrics import Metrics
+
+_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,32 +32,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from prometheus_client import CollectorRegistry, generate_latest
-
     from fanout.journal.totals import read_totals
     from fanout.views.metrics import Metrics
 
     metrics = Metrics(args.journal)
     if read_totals(metrics.journal) is None:  # and a file that is no journal is refused here
         say(line(f"note: there is no journal at {metrics.journal} yet, so the metrics are empty"))
-    registry = CollectorRegistry()
-    registry.register(metrics)
     if args.serve:
-        _serve(registry, *args.serve)
+        _serve(metrics, *args.serve)
     elif args.textfile:
-        _write(registry, args.textfile.expanduser(), metrics.journal)
+        _write(metrics, args.textfile.expanduser())
     else:
-        sys.stdout.buffer.write(generate_latest(registry))
+        sys.stdout.buffer.write(metrics.text().encode())
     return 0
 
 
-def _serve(registry: CollectorRegistry, host: str, port: int) -> None:
-    from prometheus_client import start_http_server
+def _serve(metrics: Metrics, host: str, port: int) -> None:
+    from prometheus_client import CollectorRegistry, make_wsgi_app, start_http_server
+
+    registry = CollectorRegistry()
+    registry.register(metrics)
+    general = make_wsgi_app(registry)
+
+    def answer(request: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
+        """A plain scrape takes the quick way, and the library sees to any other request."""
+        asked = request["REQUEST_METHOD"], request["PATH_INFO"], request["QUERY_STRING"]
+        if asked != ("GET", "/metrics", ""):
+            return list(general(request, start))
+        body, headers = metrics.text().encode(), [("Content-Type", _TEXT)]
+        if "gzip" in request.get("HTTP_ACCEPT_ENCODING", ""):
+            body = gzip.compress(body, compresslevel=1)
+            headers.append(("Content-Encoding", "gzip"))
+        start("200 OK", headers)
+        return [body]
 
     try:
         server, thread = start_http_server(port, host.strip("[]"), registry)
     except (OSError, UnicodeError) as error:
         raise InputError(f"cannot listen on {host}:{port} ({error}); choose another") from error
+    server.set_app(answer)
     with server:
         try:
             say(f"Serving metrics at http://{host}:{server.server_port}/metrics")
@@ -60,17 +79,15 @@ def _serve(registry: CollectorRegistry, host: str, port: int) -> None:
             server.shutdown()
 
 
-def _write(registry: CollectorRegistry, path: Path, journal: Path) -> None:
-    from prometheus_client import write_to_textfile
+def _write(metrics: Metrics, path: Path) -> None:
+    from fanout.views.files import replacing
 
-    if path.resolve() == journal:
+    if path.resolve() == metrics.journal:
         raise InputError(f"{path} is the journal itself; give --textfile a name like fanout.prom")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file; give --textfile a name like fanout.prom")
-    try:
-        write_to_textfile(str(path), registry)
-    except OSError as error:
-        raise InputError(f"cannot write {path} ({error.strerror}); check its folder") from error
+    with replacing(path) as file:
+        file.write(metrics.text())
 
 
 def _address(text: str) -> tuple[str, int]:

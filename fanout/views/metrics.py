@@ -6,12 +6,11 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from operator import itemgetter
 from typing import Any
 
 from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from budgets.amounts import NANO
 from fanout.journal import Row, file
@@ -19,6 +18,7 @@ from fanout.journal.totals import DURATIONS, Totals, read_totals
 from fanout.records.errors import FanoutError
 from fanout.records.tasks import TRUSTED
 from fanout.records.text import line
+from fanout.views.exposition import Family, Sample, number
 from merge import Reason
 
 _PIPELINE = ("pipeline",)
@@ -78,30 +78,38 @@ class Metrics(Collector):
         self.journal = file.locate(journal)
 
     def describe(self) -> list[Metric]:
-        return list(_families(None))
+        return [family.metric() for family in _families(None)]
 
     def collect(self) -> list[Metric]:
+        return [family.metric() for family in _families(self._totals())]
+
+    def text(self) -> str:
+        """What prometheus_client would write of these alone, in a fraction of its time."""
+        return "".join([family.text() for family in _families(self._totals())])
+
+    def _totals(self) -> Totals | None:
         try:
-            totals = read_totals(self.journal)
+            return read_totals(self.journal)
         except FanoutError as error:
             logging.getLogger("fanout").error("no metrics: %s", line(str(error)))
-            totals = None
-        return list(_families(totals))
+            return None
 
 
-def _families(totals: Totals | None) -> Iterator[Metric]:
-    series: dict[str, dict[tuple[str, ...], float]] = {name: defaultdict(int) for name in _METRICS}
+def _families(totals: Totals | None) -> Iterator[Family]:
+    series: dict[str, dict[Any, float]] = {name: defaultdict(int) for name in _METRICS}
     series["journal_readable"][()] = totals is not None
     totals = totals or Totals()
+    values_of = {name: itemgetter(*names) for name, (names, _) in _METRICS.items() if names}
     for name, labels, amount in _parts(totals):
-        series[name][tuple([labels[label] for label in _METRICS[name][0]])] += amount
+        series[name][values_of[name](labels)] += amount
     for name, (names, text) in _METRICS.items():
-        kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-        family = kind(f"fanout_{name}", text, labels=names)
+        whole = f"fanout_{name}"
         scale = NANO if "_usd" in name else 1  # only now, so that the sums are exact
-        for values, amount in series[name].items():
-            family.add_metric(values, amount / scale)
-        yield family
+        samples = [
+            (whole, names, (values,) if len(names) == 1 else values, amount / scale)
+            for values, amount in series[name].items()
+        ]
+        yield Family(whole, "counter" if name.endswith("_total") else "gauge", text, samples)
     yield _durations(totals)
 
 
@@ -172,20 +180,24 @@ def _wasted(pipeline: str, reason: str, usd: int, tokens: int) -> Iterator[_Part
     yield "wasted_tokens_total", labels, tokens
 
 
-def _durations(totals: Totals) -> Metric:
+def _durations(totals: Totals) -> Family:
     counts: dict[tuple[str, ...], dict[float, int]] = defaultdict(dict)
     seconds: dict[tuple[str, ...], float] = defaultdict(float)
     for row in totals.durations:
         counts[row["pipeline"], row["model"], row["role"]][row["within"]] = row["calls"]
     for row in totals.calls:
         seconds[row["pipeline"], row["model"], row["role"]] += row["seconds"]
-    family = HistogramMetricFamily("fanout_call_duration_seconds", _DURATION_HELP, labels=_CALL)
-    ends = [(end, floatToGoString(end)) for end in DURATIONS]  # type: ignore[no-untyped-call]
+    name, bucketed = "fanout_call_duration_seconds", (*_CALL, "le")
+    ends = [(end, number(end)) for end in DURATIONS]
+    samples: list[Sample] = []
     for labels, within in counts.items():
         so_far = 0
-        buckets = [(written, so_far := so_far + within.get(end, 0)) for end, written in ends]
-        family.add_metric(labels, buckets, seconds[labels])
-    return family
+        for end, written in ends:
+            so_far += within.get(end, 0)
+            samples.append((f"{name}_bucket", bucketed, (*labels, written), so_far))
+        samples.append((f"{name}_count", _CALL, labels, so_far))
+        samples.append((f"{name}_sum", _CALL, labels, seconds[labels]))
+    return Family(name, "histogram", _DURATION_HELP, samples)
 
 
 def _fields(row: Row) -> dict[str, Any]:

@@ -36,6 +36,8 @@ def test_a_server_on_loopback_picks_up_a_journal_that_is_made_later(coordinator)
                 assert "fanout_journal_readable 0" in client.get(url).text
                 coordinator.run_sync("Why?", strategy="none")
                 assert STARTED in client.get(url).text
+                only = client.get(url, params={"name[]": "fanout_journal_readable"}).text
+                assert ("readable 1" in only, STARTED in only) == (True, False)
         finally:
             server.terminate()
         assert server.stderr.read() == ""
@@ -61,6 +63,6 @@ def test_a_port_that_is_taken_is_named(capsys):
 def test_the_wrong_file_is_refused(journal, tmp_path, capsys):
     assert "journal itself" in refused(capsys, "--textfile", journal)
     assert "not a file" in refused(capsys, "--textfile", tmp_path)
-    assert "cannot write" in refused(capsys, "--textfile", tmp_path / "absent" / "fanout.prom")
+    assert "cannot be written" in refused(capsys, "--textfile", tmp_path / "absent" / "fanout.prom")
     (other := tmp_path / "notes.txt").write_text("something else entirely")
     assert "not a fanout journal" in refused(capsys, "--journal", other)

@@ -28,7 +28,9 @@ class Scrape:
     def __init__(self, journal):
         registry = CollectorRegistry()
         registry.register(Metrics(journal))
-        families = text_string_to_metric_families(generate_latest(registry).decode())
+        text = Metrics(journal).text()
+        assert text == generate_latest(registry).decode()
+        families = text_string_to_metric_families(text)
         self.samples = [sample for family in families for sample in family.samples]
 
     def __call__(self, name, **labels):
