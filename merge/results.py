@@ -49,6 +49,18 @@ class Finding:
 
 
 @dataclass(frozen=True, slots=True)
+class FieldQuote:
+    """The evidence for one column of a result's value, or of the `entry` in its list of them.
+
+    With no `quote`, the words that were given are not in the source, and the value was taken out.
+    """
+
+    entry: int
+    column: str
+    quote: Quote | None
+
+
+@dataclass(frozen=True, slots=True)
 class Caveat:
     """What a worker looked for and found `absent`, or what stays `unknown`. It has no quote."""
 
@@ -87,6 +99,7 @@ class Result:
     caveats: tuple[Caveat, ...] = ()
     removed: tuple[Removal, ...] = ()
     unbacked: bool = False
+    field_quotes: tuple[FieldQuote, ...] = ()
 
     @property
     def empty(self) -> bool:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from budgets import Budget
-from fanout.journal import codec, notes, tasks
+from fanout.journal import codec, notes, rows, tasks
 from fanout.journal.journal import Journal
 from fanout.journal.writer import Statement, Writer
 from fanout.records.answers import Answer
@@ -19,6 +19,7 @@ from fanout.records.documents import Document
 from fanout.records.errors import InputError
 from fanout.records.settings import Pace, Settings
 from fanout.records.tasks import TaskState
+from fanout.rows.table import Row
 from merge import Verdict
 
 _OPEN = Statement(
@@ -51,6 +52,7 @@ class NewRun:
     tasks: Iterable[TaskState]
     verdicts: Iterable[tuple[TaskState, Verdict, str | None]]
     notes: Iterable[tuple[notes.Kind, str, Any]]
+    rows: Iterable[Row] = ()
 
 
 def create(journal: Journal, new: NewRun, claims: contextlib.ExitStack) -> str:
@@ -75,15 +77,16 @@ def create(journal: Journal, new: NewRun, claims: contextlib.ExitStack) -> str:
             "INSERT INTO documents VALUES (?, ?, ?, ?)",
             ((run, each.name, each.hash, codec.dump(each)) for each in new.documents),
         )
+        _fill(journal, rows.ADD, (rows.added(run, row) for row in new.rows))
         _fill(journal, tasks.PLAN, (tasks.planned(run, state) for state in new.tasks))
         _fill(journal, tasks.JUDGE, (tasks.judged(run, *judged) for judged in new.verdicts))
         _fill(journal, notes.PUT, (notes.noted(run, *note) for note in new.notes))
     return name
 
 
-def _fill(journal: Journal, statement: Statement, rows: Iterator[tuple[Any, ...]]) -> None:
-    if (first := next(rows, None)) is not None:
-        journal.execute_many(statement.expand(len(first), 1), itertools.chain([first], rows))
+def _fill(journal: Journal, statement: Statement, values: Iterator[tuple[Any, ...]]) -> None:
+    if (first := next(values, None)) is not None:
+        journal.execute_many(statement.expand(len(first), 1), itertools.chain([first], values))
 
 
 class RunLog:
@@ -128,6 +131,9 @@ class RunLog:
         self, state: TaskState, verdict: Verdict | None, reused_from: str | None = None
     ) -> None:
         self.writer.write(tasks.JUDGE, *tasks.judged(self.run, state, verdict, reused_from))
+
+    def advance(self, row: Row) -> None:
+        self.writer.write(rows.ADVANCE, *rows.advanced(self.run, row))
 
     def deliver(self, answer: Answer) -> None:
         self.answer = answer

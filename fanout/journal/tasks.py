@@ -101,9 +101,9 @@ def count(journal: Journal, run: int) -> int:
 
 
 def answered(journal: Journal, run: int, keys: Sequence[int]) -> Iterator[Row]:
-    """The key, id, source, model and result of trusted tasks that asked any of these things."""
+    """The key, position, id, model and result of trusted tasks that asked any of these things."""
     sql = (
-        "SELECT asks, tasks.id, source, model, result FROM json_each(?2) AS wanted"
+        "SELECT asks, position, tasks.id, model, result FROM json_each(?2) AS wanted"
         " CROSS JOIN tasks ON run = ?1 AND asks = wanted.value WHERE result IS NOT NULL"
     )
     return journal.rows(sql, run, json.dumps(keys))
@@ -144,6 +144,11 @@ def verdicts(journal: Journal, run: int) -> Iterator[Row]:
 def all_trusted(journal: Journal, run: int) -> bool:
     sql = "SELECT 1 FROM tasks WHERE run = ? AND verdict IS NOT ? LIMIT 1"
     return journal.row(sql, run, TRUSTED) is None
+
+
+def count_trusted(journal: Journal, run: int) -> int:
+    sql = "SELECT count(*) FROM tasks WHERE run = ? AND verdict = ?"
+    return int(next(journal.rows(sql, run, TRUSTED))[0])
 
 
 def gaps_of_trusted(journal: Journal, run: int) -> Iterator[Gap]:

@@ -17,6 +17,7 @@ Tag = Literal["goal", "task", "document", "result", "observation", "left_out", "
 
 _TAGS = "|".join(get_args(Tag))
 _TAG_START = re.compile(rf"<(?=\\*/?(?:{_TAGS})\b)", re.IGNORECASE)
+_RECORD_START = re.compile(rf"<(?=\\*/?(?:{_TAGS}|record)\b)", re.IGNORECASE)
 _DEFUSED = re.compile(rf"<\\(?=\\*/?(?:{_TAGS})\b)", re.IGNORECASE)
 _FENCE = re.compile(rf'<({_TAGS})(?: name="([^"]*)")?>\n(.*?)\n</\1>', re.DOTALL)
 
@@ -31,6 +32,12 @@ def fence(tag: Tag, text: str, name: str = "") -> str:
     label = f' name="{html.escape(" ".join(name.splitlines()))}"' if name else ""
     body = _TAG_START.sub(r"<\\", text) if "<" in text else text
     return f"<{tag}{label}>\n{body}\n</{tag}>"
+
+
+def record(number: int, text: str) -> str:
+    """One row of a pack. Its tag is defused only here, so that other prompts keep their bytes."""
+    body = _RECORD_START.sub(r"<\\", text) if "<" in text else text
+    return f'<record id="{number}">{body}</record>'
 
 
 def unfence(prompt: str) -> list[Fenced]:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from fanout.records.stages import StageSpec
 from fanout.records.strategies import StrategyName
 
 Role = Literal["plan", "work", "check", "merge"]
@@ -53,6 +54,12 @@ class Settings(BaseModel):
     alone: bool = False
     quotes: bool = True
     fields: dict[str, Any] | None = None
+    # Only a pipeline has stages.
+    stages: tuple[StageSpec, ...] | None = None
+    text_columns: tuple[str, ...] = ()
+    id_column: str | None = None
+    from_run: tuple[str, ...] = ()
+    pack: _Count | None = None
     max_steps: _Count = 8
     rounds: _Count = 3
     continuations: Annotated[int, Field(ge=0, le=2)] = 2

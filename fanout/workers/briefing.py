@@ -14,13 +14,14 @@ from fanout.records.settings import Settings
 from fanout.records.text import clip, even_limits
 from fanout.tools import Tool, tool
 from fanout.workers.caller import overhead
-from fanout.workers.fields import Fields
+from fanout.workers.fields import QUOTE_TOKENS, Fields
 from fanout.workers.prompts import fill, joined, prompts_of
 from fanout.workers.values import schema_of
 from merge import Gap, Piece, Source, Trusted
 from merge.phrases import gist
 
 _USUAL_CAP = 1024
+_LARGEST_CAP = 8192  # that columns raise it to; some models take no more
 # Models read very long prompts worse, and providers charge more for them.
 _LARGEST_PART = 50_000
 
@@ -65,7 +66,12 @@ class Briefing:
         self.tools = tools
         self.prompts = prompts = prompts_of(settings)
         self.fields = None if settings.fields is None else Fields(settings.fields)
+        self.quotes_fields = bool(self.fields and settings.quotes and prompts.cell_quotes)
+        columns = len(self.fields.columns) if self.fields and prompts.cell_quotes else 0
         self.cap = terms.cap(_USUAL_CAP)
+        if terms.endpoint.max_output is None:
+            most = terms.endpoint.context_window // 4
+            self.cap = min(self.cap + columns * 2 * QUOTE_TOKENS, most, max(self.cap, _LARGEST_CAP))
         shown = "\n".join([prompts.findings, prompts.sources, prompts.caveats]).splitlines()
         self.examples = frozenset(filter(None, map(gist, shown)))
         self._specs = tuple(each.spec for each in tools)
@@ -116,6 +122,8 @@ class Briefing:
             parts += filter(None, [prompts.quoting, prompts.caveats])
         if reads and self.fields is not None:
             parts.append(fill(prompts.fields, schema=self.fields.schema))
+            if self.quotes_fields:
+                parts.append(fill(prompts.cell_quotes, columns="each field"))
         return joined(*parts)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 from typing import Any
 
@@ -38,15 +39,27 @@ def beside(reply: str, found: str) -> str:
 
 def strictly(text: str) -> Any:
     """JSON as data. A key with two values is refused, where Python would keep the last."""
+    return STRICT.decode(text)
 
-    def pairs(items: list[tuple[str, Any]]) -> dict[str, Any]:
-        found: dict[str, Any] = {}
-        for key, value in items:
-            if found.setdefault(key, value) != value:
-                raise ValueError(f"{key} is given two values")
-        return found
 
-    def constant(name: str) -> None:
-        raise ValueError(f"{name} is not a JSON value; leave it out")
+def _pairs(items: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in items:
+        if found.setdefault(key, value) != value:
+            raise ValueError(f"{key} is given two values")
+    return found
 
-    return json.loads(text, object_pairs_hook=pairs, parse_constant=constant)
+
+def _constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON value; leave it out")
+
+
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise ValueError(f"{number} is too large a number")
+    return value
+
+
+STRICT = json.JSONDecoder(
+    object_pairs_hook=_pairs, parse_constant=_constant, parse_float=_finite, strict=False
+)

@@ -13,6 +13,7 @@ from fanout.records.text import counted
 from fanout.tools import Dispatch, Observation, call_name, canonical, complaint_of
 from fanout.workers.briefing import Brief, Briefing, tick
 from fanout.workers.caller import Caller, History
+from fanout.workers.fields import misquoted
 from fanout.workers.policies import Policy, as_message
 from fanout.workers.prompts import Prompts, fill
 from fanout.workers.review import Complaint, Evidence, read_answer, rejection
@@ -46,6 +47,7 @@ class Conversation:
         items = brief.task.checklist
         self._checklist = _Checklist(items, self._complaint_of) if isinstance(items, Plan) else None
         self._repeats = _Repeats()
+        self._but_for_quotes: Result | None = None  # it stands, unless a better one comes
         self._shown: dict[int, tuple[ToolCall, Observation]] = {}
 
     @property
@@ -53,6 +55,14 @@ class Conversation:
         return bool(self._shown)
 
     async def run(self) -> Result:
+        try:
+            return await self._until_answered()
+        except Excluded:
+            if self._but_for_quotes is None:
+                raise
+            return self._but_for_quotes
+
+    async def _until_answered(self) -> Result:
         most = steps_left = self._briefing.settings.max_steps
         complaints: list[Complaint] = []
         said = None
@@ -148,8 +158,12 @@ class Conversation:
         outcome = read_answer(self._briefing, self._brief, self._evidence, text, earlier)
         if isinstance(outcome, Complaint):
             return outcome
-        why = await self._failed_check(self._brief.task, outcome)
-        return rejection(self._briefing, why) if why else outcome
+        if why := await self._failed_check(self._brief.task, outcome):
+            return rejection(self._briefing, why)
+        if why := misquoted(outcome):
+            self._but_for_quotes = outcome
+            return rejection(self._briefing, why, "cells")
+        return outcome
 
     async def _complaint_of(self, name: str, check: Check, result: Result) -> str | None:
         return await complaint_of(self._dispatch, self._caller.attempt, name, check, result)

@@ -61,6 +61,41 @@ class Prompts:
     )
     earlier_effects: str = "An earlier attempt at this task already did this. Do not repeat it:"
 
+    # A pipeline's workers are told their stage's work, the form of the reply, and its cells.
+    keep: str = (
+        "You screen texts. Answer the task's question for each: yes or no, or unsure if the text "
+        "does not show which. Give the reason in a few words."
+    )
+    extract: str = "You fill in fields from texts, going only by what each text says."
+    assign: str = (
+        "You sort texts by theme, in answer to the task's question. Give each text $how_many "
+        'best. Use "other" only where none fits. The themes are:\n$themes'
+    )
+    read: str = (
+        "You read texts for a larger job, whose goal is the task. Say in a sentence or two what "
+        "each text says that bears on it. Leave the finding out where nothing does."
+    )
+    pack: str = (
+        "Each text is a record. Judge each on its own. Reply with only JSON, with one row for "
+        'each record, in order: {"rows":[{"_id":"1", its cells},...]}'
+    )
+    one_row: str = "Reply with only the word FIELDS and one JSON object, of the document's cells."
+    row_part: str = (
+        "This is $part of the document, and other workers read the rest. Leave out what this part "
+        "does not speak of. Do not give false or no for it."
+    )
+    cells: str = "The cells fit this schema. Give null for what the text does not say.\n$schema"
+    items: str = (
+        'Its only cell is "items", a list of every item that the text holds, which may be empty. '
+        "An item's cells fit this schema. Give null for what the text does not say.\n$schema"
+    )
+    cell_quotes: str = (
+        'Beside the values, put "_quotes": an object that gives, for $columns, the one whole '
+        "sentence or line of the text that best shows its value, copied exactly. Leave out a quote "
+        "that there is none for."
+    )
+    pack_again: str = "An earlier reply was not accepted for these records:\n$problems"
+
     # What a worker is told on the way.
     checklist: str = "Your checklist. Call tick for each item when you have done it.\n$items\n$next"
     open_items: str = "You cannot answer yet. These items are open: $items"
@@ -106,6 +141,20 @@ class Prompts:
     next_round: str = (
         "Plan only the next round, from the results so far. Use new ids. "
         'If the results are enough to answer the goal, reply {"tasks": []}'
+    )
+    themes: str = (
+        "These records are a sample of many. List the themes that answer the task's question for "
+        "them: at most $most, which do not overlap and are each specific enough to act on. "
+        'List no theme for the rest, since "other" is added.\n'
+        'Reply with only JSON: {"themes": [{"theme": "a few words", "description": "one sentence '
+        'that says what belongs"}]}'
+    )
+    condense_themes: str = (
+        "Each result lists the themes that were found in one sample, in answer to the task's "
+        "question. Make one list of at most $most that do not overlap. Join those that mean the "
+        "same, and prefer those that several samples found.\n"
+        'Reply with only JSON: {"themes": [{"theme": "a few words", "description": "one sentence '
+        'that says what belongs"}]}'
     )
     critique: str = (
         "Check the draft against the goal and the results. List what is wrong, unsupported or "

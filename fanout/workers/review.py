@@ -13,16 +13,17 @@ from fanout.records.messages import ToolCall
 from fanout.records.text import counted
 from fanout.tools import Observation, call_name, canonical
 from fanout.workers.briefing import Brief, Briefing
+from fanout.workers.fields import Filled, checked_quotes
 from fanout.workers.prompts import fill
 from fanout.workers.values import read_typed
 from merge import Coverage, Gap, Quote, Reason, Removal, Result, Source, ground
 from merge.findings import as_nothing, caveats_in
 from merge.phrases import is_refusal
 
-Topic = Literal["quotes", "fields", "refusal"]
+Topic = Literal["quotes", "fields", "cells", "refusal"]
 
 # A worker that still gets these wrong is not worth more calls. Other complaints last its steps.
-_MOST_CORRECTIONS: dict[Topic, int] = {"quotes": 1, "fields": 2, "refusal": 1}
+_MOST_CORRECTIONS: dict[Topic, int] = {"quotes": 1, "fields": 2, "cells": 1, "refusal": 1}
 
 _CALL_MARKS = (
     r"<(?:[\w-]+:)?(?:tool_calls?|tool_use|function_calls?|TOOLCALL)>|<function=|<invoke name="
@@ -135,7 +136,7 @@ def read_answer(
     """`earlier` are the complaints that the worker has heard."""
     if not text.strip():
         raise Excluded(Reason.EMPTY, "it said nothing")
-    output_type, row = brief.task.output_type, None
+    output_type, filled = brief.task.output_type, None
     if why := call_as_text(text, [each.name for each in briefing.specs(brief.task)]):
         return rejection(briefing, why)
     if is_refusal(text):
@@ -147,15 +148,19 @@ def read_answer(
             return rejection(briefing, error)
     if brief.document is not None and briefing.fields is not None:
         try:
-            text, row = _fields(briefing, evidence, text, earlier)
+            filled = _fields(briefing, evidence, text, earlier)
         except ValueError as error:
             return rejection(briefing, error, "fields")
-    result = _said(briefing, brief, evidence, text)
+    result = _said(briefing, brief, evidence, text if filled is None else filled.text)
     if result.empty:
         evidence.discard(result)
         note = "none of its quotes is in the source" if result.dropped else "it quoted nothing"
         return Complaint(Reason.UNGROUNDED, note, briefing.prompts.ungrounded, "quotes")
-    return result if row is None else with_fields(result, row)
+    if filled is None:
+        return result
+    quotes, removed = checked_quotes([filled], brief.read) if briefing.quotes_fields else ((), [])
+    result = replace(result, field_quotes=quotes, removed=(*result.removed, *removed))
+    return with_fields(result, filled.row)
 
 
 def with_fields(result: Result, row: dict[str, Any]) -> Result:
@@ -183,12 +188,12 @@ def quotes_of(results: Sequence[Result]) -> list[Quote]:
 def combine(halves: Sequence[Result], prefix: str) -> Result:
     """One result for a text that had to be read in halves. Its value lists each one's fields."""
     findings = [finding for half in halves for finding in half.findings]
-    rows = [
-        row
-        for half in halves
-        if half.value is not None
-        for row in (half.value if isinstance(half.value, list) else [half.value])
-    ]
+    rows: list[Any] = []
+    quotes = []
+    for half in halves:
+        quotes += [replace(each, entry=len(rows) + each.entry) for each in half.field_quotes]
+        if half.value is not None:
+            rows += half.value if isinstance(half.value, list) else [half.value]
     caveats = [
         replace(each, text=f"{each.text} (in piece {number} of {len(halves)} of this text)")
         for number, half in enumerate(halves, 1)
@@ -201,6 +206,7 @@ def combine(halves: Sequence[Result], prefix: str) -> Result:
         nothing=all(half.nothing for half in halves),
         dropped=sum(half.dropped for half in halves),
         caveats=tuple(caveats),
+        field_quotes=tuple(quotes),
         removed=tuple(each for half in halves for each in half.removed),
     )
 
@@ -215,14 +221,14 @@ def _said(briefing: Briefing, brief: Brief, evidence: Evidence, text: str) -> Re
 
 def _fields(
     briefing: Briefing, evidence: Evidence, reply: str, earlier: Sequence[Complaint]
-) -> tuple[str, dict[str, Any]]:
+) -> Filled:
     """A key that is no column may be meant for one that is missing, so the worker is asked."""
     assert briefing.fields is not None
     filled, columns = briefing.fields.read(reply), briefing.fields.columns
-    strays = {key: value for key, value in filled.strays.items() if key != "_quotes"}
+    strays = filled.strays
     asked = any(each.about == "fields" for each in earlier)
     if strays and len(filled.row) < len(columns) and not (asked and filled.row):
         raise ValueError(f"FIELDS has no {', '.join(strays)}; its keys are {', '.join(columns)}")
     if strays:
         evidence.removed.append(Removal(json.dumps(strays, ensure_ascii=False), "it is no field"))
-    return filled.text, filled.row
+    return filled

@@ -31,7 +31,7 @@ from merge.findings import as_nothing, caveats_in, render, verify
 WorkerFunction = Callable[[Task, Context[Any]], Awaitable[Any]]
 """Returns text, a `Result`, or any value that JSON can hold."""
 
-_HALVINGS = 5
+HALVINGS = 5
 
 
 class Worker:
@@ -89,7 +89,7 @@ class Worker:
     async def _by_model(self, brief: Brief) -> Result:
         briefing, evidence = self._briefing, self._evidence
         evidence.lacks(*briefing.inputs(brief)[1])
-        result = await self._converse(brief, _HALVINGS)
+        result = await self._converse(brief, HALVINGS)
         could_look = any(each.effect == "read" for each in briefing.tools)
         if could_look and not (brief.document or brief.inputs or evidence.informed):
             result = replace(result, unbacked=True)
@@ -105,7 +105,7 @@ class Worker:
         try:
             return await conversation.run()
         except ContextFull as full:
-            halves = _halves(brief.document)
+            halves = halves_of(brief.document)
             if not halvings or len(halves) < 2 or conversation.used_tools:
                 raise
             # A refusal costs nothing, so it can be met again. A cut reply was paid for.
@@ -205,7 +205,7 @@ def _as_stored(result: Result, task: Task) -> Result:
     )
 
 
-def _halves(document: Source | None) -> list[Source]:
+def halves_of(document: Source | None) -> list[Source]:
     if document is None:
         return []
     text = document.text

@@ -1,0 +1,102 @@
+"""A pipeline's rows in the journal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple
+from typing import Any
+
+from fanout.journal.journal import Journal
+from fanout.journal.writer import Statement
+from fanout.rows.cells import Cell
+from fanout.rows.table import Row
+from merge import Quote
+
+ADD = Statement(0, "INSERT INTO rows VALUES {rows}")
+ADVANCE = Statement(
+    7,
+    "UPDATE rows SET (state, stage, reason, note, cost, made)"
+    " = (column3, column4, column5, column6, column7, column8)"
+    " FROM (VALUES {rows}) WHERE run = column1 AND rank = column2",
+)
+
+_OPEN = "(state IS NULL OR state = 'excluded' AND reason != 'unreadable')"
+_dump = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def added(run: int, row: Row) -> tuple[Any, ...]:
+    return run, row.rank, row.position, row.id, row.file, row.line, _dump(row.input), *_moved(row)
+
+
+def advanced(run: int, row: Row) -> tuple[Any, ...]:
+    return run, row.rank, *_moved(row)
+
+
+def in_seeded_order(journal: Journal, run: int) -> Iterator[Row]:
+    return _rows(journal, "ORDER BY rank", run)
+
+
+def in_input_order(journal: Journal, run: int) -> Iterator[Row]:
+    return _rows(journal, "ORDER BY position", run)
+
+
+def open_rows(journal: Journal, run: int, ranks: range, most: int) -> Iterator[Row]:
+    """Those of these ranks that are not done with, or that a resume may try again."""
+    where = f"AND rank >= ? AND rank < ? AND {_OPEN} ORDER BY rank LIMIT ?"
+    return _rows(journal, where, run, ranks.start, ranks.stop, most)
+
+
+def count_open(journal: Journal, run: int, ranks: range) -> int:
+    sql = f"SELECT count(*) FROM rows WHERE run = ? AND rank >= ? AND rank < ? AND {_OPEN}"
+    return int(next(journal.rows(sql, run, ranks.start, ranks.stop))[0])
+
+
+def count(journal: Journal, run: int) -> int:
+    rows = journal.rows("SELECT ifnull(max(rank) + 1, 0) FROM rows WHERE run = ?", run)
+    return int(next(rows)[0])
+
+
+def standings(journal: Journal, run: int) -> dict[tuple[int, str | None], int]:
+    """How many rows have passed each number of stages, in each state."""
+    sql = "SELECT stage, state, count(*) FROM rows WHERE run = ? GROUP BY 1, 2"
+    return {(passed, state): rows for passed, state, rows in journal.rows(sql, run)}
+
+
+def loaded(stored: Any) -> Row:
+    """From the table's columns, but for the run."""
+    rank, position, id, file, line, input, state, passed, reason, note, cost, made = stored
+    row = Row(rank, position, id, file, line, json.loads(input), state, passed, reason, note, cost)
+    if made is not None:
+        cells, items, row.findings = json.loads(made)
+        row.cells, row.items = _cells(cells), items and list(map(_cells, items))
+    return row
+
+
+def _rows(journal: Journal, rest: str, *parameters: int) -> Iterator[Row]:
+    sql = (
+        "SELECT rank, position, id, file, line, input, state, stage, reason, note, cost, made"
+        f" FROM rows WHERE run = ? {rest}"
+    )
+    return map(loaded, journal.rows(sql, *parameters))
+
+
+def _moved(row: Row) -> tuple[Any, ...]:
+    made = None
+    if row.cells or row.findings or row.items is not None:
+        made = _dump([_data(row.cells), row.items and list(map(_data, row.items)), row.findings])
+    return row.state, row.passed, row.reason, row.note, row.cost, made
+
+
+def _data(cells: Mapping[str, Cell]) -> dict[str, Any]:
+    return {
+        name: (*cell[:3], cell.quote and astuple(cell.quote), cell.said)
+        for name, cell in cells.items()
+    }
+
+
+def _cells(data: Mapping[str, Any]) -> dict[str, Cell]:
+    return {
+        name: Cell(value, evidence, model, quote and Quote(*quote), said)
+        for name, (value, evidence, model, quote, said) in data.items()
+    }
