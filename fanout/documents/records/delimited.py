@@ -16,7 +16,7 @@ from pathlib import Path
 
 from fanout.documents import limits
 from fanout.documents.extracts import Unreadable
-from fanout.documents.records import grids
+from fanout.documents.records import grids, margins
 from fanout.documents.records.lines import lines_of
 from fanout.documents.records.record import Note, Record
 
@@ -40,16 +40,18 @@ def read(path: Path, note: Note) -> Iterator[Record]:
         separator, opening[0] = declared[1], "\n"
     else:
         separator = _separator(opening, usual)
-    sample = _sample(opening, separator)
-    padded = bool(sample) and _is_padded(sample[len(grids.header_of(sample).titles)][1])
+    header = _head(opening, separator).header
+    padded = header is not None and _is_padded(header[1])
     rows = _Rows(chain(opening, lines), separator, padded=padded)
     yield from grids.records(rows, note, delimited=True)
     what = "quotation marks that do not pair up were read as part of the text"
     rows.mended.tell(note, what, "line")
+    what = "lines that look like rows were read as one, since quotation marks join them"
+    rows.joined.tell(note, what, "line")
 
 
-def _sample(opening: list[str], separator: str) -> list[grids.Row]:
-    return list(islice(grids.filled(_Rows(opening, separator)), grids.OPENING_ROWS))
+def _head(opening: list[str], separator: str) -> margins.Head:
+    return margins.head_of(margins.filled(_Rows(opening, separator)))
 
 
 def _is_padded(cells: Iterable[str]) -> bool:
@@ -60,32 +62,37 @@ def _is_padded(cells: Iterable[str]) -> bool:
 
 def _separator(opening: list[str], usual: str) -> str:
     """The one that gives the header and the rows under it the same number of cells."""
-    best, most = _NONE, (0.0, False, 0, 0)
-    for separator in dict.fromkeys(usual + _SEPARATORS):
-        rows = _sample(opening, separator)
-        header = grids.header_of(rows)
-        titles = len(header.titles)
-        table = [cells for _, cells in rows[titles:]]
-        if not table or len(table[0]) < 2:
-            continue
-        widths = Counter(map(len, table[1:] or table))
-        width, count = widths.most_common(1)[0]
-        even = count / widths.total() * (1 if width == len(table[0]) else 0.5 if width > 1 else 0.1)
-        prose = _is_padded(table[0])
-        if titles and len(rows[0][1]) == 1 and (even < 0.6 or (prose and " " not in rows[0][1][0])):
-            continue  # one column, of sentences with commas in them
-        if titles and header.row is None:  # more likely, what was taken for a title is the header
+    fits = {each: _fit(_head(opening, each)) for each in usual + _SEPARATORS}
+    best = max(fits, key=fits.__getitem__)
+    return best if fits[best] else _NONE
+
+
+def _fit(head: margins.Head) -> tuple[float, ...]:
+    """How much like a table the rows are, as a key to sort by. Empty if they have one column."""
+    first, *below = [cells for _, cells in filter(None, [head.header, *head.body])] or [[]]
+    if len(first) < 2:
+        return ()
+    widths = Counter(map(len, below or [first]))
+    width, count = widths.most_common(1)[0]
+    even = count / widths.total() * (1 if width == len(first) else 0.5 if width > 1 else 0.1)
+    prose = _is_padded(first)
+    if head.titles and prose and any(cell.strip().count(" ") > 3 for cell in first):
+        return ()  # a single column's name, and then sentences with commas in them
+    if head.titles and len(head.titles[0][1]) == 1:
+        if even < 0.6 or (prose and not head.has_figures):
+            return ()
+        if head.header is None:  # more likely, what was taken for a title is the header
             even /= 2
-        if (score := (round(even, 1), not prose, -titles, len(table[0]))) > most:
-            best, most = separator, score
-    return best
+    elif width == 1 and prose:  # a title with a comma in it, over a single column
+        return ()
+    return round(even, 1), not prose, -len(head.titles), len(first)
 
 
 class _Rows:
     """Each row with the line that it starts on."""
 
     def __init__(self, lines: Iterable[str], separator: str, *, padded: bool = False) -> None:
-        self.mended = grids.Tally()
+        self.mended, self.joined = grids.Tally(), grids.Tally()
         self._lines, self._separator, self._padded = iter(lines), separator, padded
         self._taken: list[str] = []
         self._returned: deque[str] = deque()
@@ -94,7 +101,7 @@ class _Rows:
             rf' *"((?>""|\\"(?!{edge}|\Z)|.)*?)" *(?={edge}|\Z)|[^{edge}\n]*', re.S
         )
 
-    def __iter__(self) -> Iterator[grids.Row]:
+    def __iter__(self) -> Iterator[margins.Row]:
         number, width, taken = 1, 0, self._taken
         while True:
             reader = csv.reader(
@@ -102,6 +109,8 @@ class _Rows:
             )
             try:
                 for cells in reader:
+                    if len(taken) > 1 and self._could_be_rows(len(cells)):
+                        self.joined.add(number)
                     yield number, cells
                     number += len(taken)
                     width = len(cells) or width
@@ -114,6 +123,11 @@ class _Rows:
                 number += count
                 self._returned.extendleft(reversed(taken[count:]))
                 taken.clear()
+
+    def _could_be_rows(self, width: int) -> bool:
+        """Many programs write tabs between cells and never quote, so a mark may be mere text."""
+        tabs = (line.count("\t") for line in self._taken if not line.startswith("\t"))
+        return self._separator == "\t" and list(tabs) == [width - 1] * len(self._taken)
 
     def _feed(self) -> Iterator[str]:
         while self._returned:

@@ -1,24 +1,17 @@
-"""From rows of cells to records: which row names the columns, and which rows are no records."""
+"""From the rows of a text file or a sheet to records, with a note on each that is left out."""
 
 from __future__ import annotations
 
-import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import chain, islice, pairwise
+from itertools import chain
 from typing import Any
 
-from fanout.documents.extracts import line
+from fanout.documents.records import margins
+from fanout.documents.records.margins import Head, Row
 from fanout.documents.records.record import Note, Record, distinct, unnamed
 
-Row = tuple[int, Sequence[Any]]
-"""Its number, and its cells."""
-
-OPENING_ROWS = 50
-_FIGURE = re.compile(r"[-+($£€ ]*\d[\d\W]*(?:T[\d\W]+Z?)?")
-_PERIOD = re.compile(r"(?:19|20)\d\d(?:[-/]\d\d)?")  # these can name a column
-_TOTAL = re.compile(r"(?:grand |sub)?totals?\b:?|sum(?:me)?:?|gesamt:?", re.I)
-_LONGEST_NAME = 80
+_SHOWN = 60  # characters of a row, in a note
 
 
 class Tally:
@@ -40,159 +33,105 @@ class Tally:
             note(f"{what} ({noun}{'s' * (self._count > 1)} {listed}{more})")
 
 
-@dataclass(frozen=True, slots=True)
-class Header:
-    titles: Sequence[Row]
-    row: Row | None
-    """None if the table starts with a record."""
-
-    @property
-    def names(self) -> list[str]:
-        return list(map(_text, self.row[1])) if self.row else []
-
-    @property
-    def height(self) -> int:
-        return len(self.titles) + bool(self.row)
-
-
-def filled(rows: Iterable[Row]) -> Iterator[Row]:
-    for row in rows:
-        for cell in row[1]:
-            if cell is not None and (not isinstance(cell, str) or cell.strip()):
-                yield row
-                break
-
-
-def header_of(opening: Sequence[Row]) -> Header:
-    """Given the first rows that are not empty."""
-    texts = [list(map(_text, cells)) for _, cells in opening]
-    if not texts:
-        return Header((), None)
-    # The fullest row may be a ragged one.
-    usual = sorted(map(_count, texts))[-2:][0]
-    gaps = [below[0] - above[0] > 1 for above, below in pairwise(opening)]
-    place = 0
-    while place < len(texts) - 1:
-        apart = gaps[place] and not all(gaps[place:][:4])
-        if not _is_title(texts[place], texts[place + 1], usual, apart):
-            break
-        place += 1
-    if place and not _could_be_names(texts[place], texts[place + 1 :]):
-        # A header with few names is more likely than a table with none.
-        place = next((n for n in reversed(range(place)) if _count(texts[n]) > 1), place)
-    named = not _is_record(texts[place], texts[place + 1 :])
-    return Header(opening[:place], opening[place] if named else None)
-
-
-def _is_title(row: list[str], following: list[str], usual: int, apart: bool) -> bool:
-    count, first = _count(row), next(filter(None, row), "")
-    if first.startswith(("# ", "##", "//")) and not first.startswith("# of"):
-        return count < usual or len(row) != len(following) or following[0].startswith("#")
-    if usual <= 1:
-        return count == 1 and apart and " " in first and " " not in "".join(following)
-    if count >= usual:
-        return apart and first.endswith(":")
-    if not row[0] and following[0] and count == usual - 1:  # over an index, which has no name
-        return False
-    labelled = first.endswith(":") or any(map(_is_figure, row))
-    return count * 2 <= usual or labelled or (apart and _count(following) > count)
-
-
-def _could_be_names(row: list[str], below: list[list[str]]) -> bool:
-    return not _is_record(row, below) and min(map(len, filter(None, row))) <= _LONGEST_NAME
-
-
-def _is_record(row: list[str], below: list[list[str]]) -> bool:
-    """Whether it has figures where the rows below do, and no word over any column of them."""
-    over_figures = []
-    for place, cell in enumerate(row):
-        column = [each[place] for each in below if place < len(each) and each[place]]
-        if cell and sum(map(_is_figure, column)) * 2 > len(column):
-            over_figures.append(cell)
-    if row == [str(place) for place in range(len(row))] and len(row) > 1:  # a frame's own labels
-        return False
-    return all(map(_is_figure, over_figures)) and not all(map(_PERIOD.fullmatch, over_figures))
-
-
-def _is_figure(text: str) -> bool:
-    return len(text) < 40 and bool(_FIGURE.fullmatch(text))
-
-
-def _count(row: list[str]) -> int:
-    return sum(map(bool, row))
-
-
-def _text(cell: Any) -> str:
-    return "" if cell is None else line(str(cell))
-
-
 def records(
     rows: Iterable[Row], note: Note, *, delimited: bool = False, sheet: str | None = None
 ) -> Iterator[Record]:
-    """A column with no name is only in the records that have something in it.
-
-    In `delimited` text, a row with too many cells has probably slipped, and is not trusted.
-    """
-    rows = filled(rows)
-    opening = list(islice(rows, OPENING_ROWS))
-    header = header_of(opening)
-    noun, empty = ("line", "") if delimited else ("row", None)
-    body = opening[header.height :]
-    if not body:
+    """In `delimited` text, a row with too many cells has probably slipped, and is not trusted."""
+    rows, noun = margins.filled(rows), "line" if delimited else "row"
+    head = margins.head_of(rows)
+    if not head.body:
         return
-    _tell_of(header, noun, note)
-    widths = [len(cells) for _, cells in body]
-    given = header.names
-    width = max(len(given), min(widths) if len(widths) > 1 else 0) if given else max(widths)
-    given += [""] * (width - len(given))
-    names = distinct((name or unnamed(place) for place, name in enumerate(given)), note)
-    nameless = [name for name, text in zip(names, given, strict=True) if not text]
-    needed = max((place + 1 for place, text in enumerate(given) if text), default=0)
-    heading = header.row[1] if header.row and len(names) > 1 else None
-    used, short, repeats = dict[str, None](), Tally(), Tally()
-    for number, cells in chain(body, rows):
-        if cells == heading:
+    _tell_of(head, noun, note)
+    columns = _Columns(head, note, empty="" if delimited else None)
+    width = len(columns.names)
+    header = head.header[1] if head.header and width > 1 else None
+    short, repeats = Tally(), Tally()
+    for number, cells in _without_foot(chain(head.body, rows), width, noun, note):
+        if cells == header:
             repeats.add(number)
             continue
-        values, problem = dict(zip(names, cells, strict=False)), None
-        if len(cells) < width:
-            values |= dict.fromkeys(names[len(cells) :], empty)
-            if delimited and len(cells) < needed:
+        problem = None
+        if delimited and len(cells) != width:
+            if len(cells) < columns.last_named:
                 short.add(number)
-        elif len(cells) > width:
-            beyond = enumerate(cells[width:], width)
-            extra = {unnamed(place): cell for place, cell in beyond if _text(cell)}
-            if extra and delimited:
+            elif "".join(cells[width:]).strip():
                 problem = (
                     f"it has {len(cells)} cells under a header of {width}; "
                     "put quotation marks around any cell that holds the separator"
                 )
-            elif extra:
-                extra = dict(zip(distinct([*names, *extra])[width:], extra.values(), strict=True))
-                values |= extra
-                used |= dict.fromkeys(extra)
-        for name in nameless:
+            cells = cells[:width]
+        yield Record(number, columns.values(cells), sheet, problem)
+    if columns.made_up and head.header:
+        note(f"cells under no name in the header were read as {', '.join(columns.made_up)}")
+    short.tell(note, "rows with too few cells were filled up with empty ones", noun)
+    repeats.tell(note, "repeats of the header were skipped", noun)
+
+
+class _Columns:
+    """A column with no name is only in the records that have something in it."""
+
+    def __init__(self, head: Head, note: Note, *, empty: str | None) -> None:
+        given, widths = head.names, [len(cells) for _, cells in head.body]
+        if not given:
+            given = [""] * max(widths)
+        elif len(widths) > 1:  # what every row has is a column, whatever the header says
+            given += [""] * (min(widths) - len(given))
+        self.names = distinct((name or unnamed(place) for place, name in enumerate(given)), note)
+        self.last_named = max((place for place, name in enumerate(given, 1) if name), default=0)
+        self.made_up: dict[str, None] = {}
+        """The names that were needed for columns that have none."""
+        self._nameless = [name for name, text in zip(self.names, given, strict=True) if not text]
+        self._empty = empty
+
+    def values(self, cells: Sequence[Any]) -> dict[str, Any]:
+        if len(cells) > len(self.names):
+            known = len(self.names)
+            self.names = distinct([*self.names, *map(unnamed, range(known, len(cells)))])
+            self._nameless += self.names[known:]
+        values = dict(zip(self.names, cells, strict=False))
+        if len(cells) < len(self.names):
+            values |= dict.fromkeys(self.names[len(cells) :], self._empty)
+        for name in self._nameless:
             if values[name] in (None, ""):
                 del values[name]
             else:
-                used[name] = None
-        yield Record(number, values, sheet, problem)
-    if used and header.row:
-        note(f"cells under no name in the header were read as {', '.join(used)}")
-    short.tell(note, "rows with too few cells were filled up with empty ones", noun)
-    repeats.tell(note, "repeats of the header were skipped", noun)
-    if _TOTAL.fullmatch(next(filter(None, map(_text, cells)), "")):
-        note(
-            f"{noun} {number} looks like a total, and was read as a record; delete it if it is one"
-        )
+                self.made_up[name] = None
+        return values
 
 
-def _tell_of(header: Header, noun: str, note: Note) -> None:
-    titles = Tally()
-    for number, _ in header.titles:
-        titles.add(number)
-    if header.titles:
-        title = " ".join(filter(None, map(_text, header.titles[0][1])))
-        titles.tell(note, f"what stands above the table was skipped: {title[:60]!r}", noun)
-    if header.row is None:
+def _without_foot(rows: Iterable[Row], width: int, noun: str, note: Note) -> Iterator[Row]:
+    held: deque[Row] = deque()
+    for row in rows:
+        held.append(row)
+        if len(held) > margins.CLOSING_ROWS:
+            yield held.popleft()
+    closing = list(held)
+    end = len(closing) - margins.foot_of(closing, width)
+    yield from closing[:end]
+    _tell_of_skipped(closing[end:], "what stands below the table", noun, note)
+    if margins.is_total(margins.texts(last := closing[end - 1])):
+        note(f"{noun} {last[0]} looks like a total, but was read as a record; delete it if it is")
+
+
+def _tell_of(head: Head, noun: str, note: Note) -> None:
+    _tell_of_skipped(head.titles, "what stands above the table", noun, note)
+    if head.header is None:
         note(f"it seems to have no header, so its columns are {unnamed(0)} and so on")
+        return
+    if head.reads_like_a_record:
+        note(f"{noun} {head.header[0]} was taken for the header; if it is a record, add a header")
+    if head.units:
+        _tell_of_skipped([head.units], "a row of units", noun, note)
+    elif head.goes_on:
+        what = f"{noun} {head.body[0][0]} looks like more of the header"
+        note(f"{what}, but was read as a record; delete it if it is")
+
+
+def _tell_of_skipped(rows: Sequence[Row], what: str, noun: str, note: Note) -> None:
+    if rows:
+        skipped = Tally()
+        for number, _ in rows:
+            skipped.add(number)
+        words = " ".join(filter(None, margins.texts(rows[0])))
+        shown = words if len(words) <= _SHOWN else f"{words[:_SHOWN]}…"
+        skipped.tell(note, f"{what} was skipped: {shown!r}", noun)

@@ -16,7 +16,7 @@ from fanout.documents.records.record import Note, Record, distinct, plain
 
 _OPENING_LINES = 50
 _BETWEEN = re.compile(r"[^\s,]")
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_UNFIT = re.compile(r"\\u[dD][89a-fA-F]|\d[eE]\+?\d{3,}[\s,\]}]")  # half an emoji, or infinity
 _SHAPE = 'save it as an array of objects, like [{"text": "..."}], or as JSON Lines'
 
 
@@ -71,7 +71,7 @@ def _from_lines(lines: Iterable[str], decoder: _Decoder) -> Iterator[Record]:
             except (ValueError, RecursionError) as error:
                 yield Record(number, {}, None, f"not valid JSON ({_cause(error)}); mend the line")
             else:
-                yield _record(number, plain(value) if _SURROGATE.search(text) else value)
+                yield _record(number, plain(value) if _UNFIT.search(text) else value)
 
 
 def _from_document(text: str, decoder: _Decoder, note: Note) -> Iterator[Record]:
@@ -80,7 +80,7 @@ def _from_document(text: str, decoder: _Decoder, note: Note) -> Iterator[Record]
         values = list(enumerate(_array(values[0][1], note), 1))
     if values and not any(isinstance(value, dict) for _, value in values):
         raise Unreadable(f"it has no records, only bare values or lists; {_SHAPE}")
-    mend = _SURROGATE.search(text)
+    mend = _UNFIT.search(text)
     return (_record(number, plain(value) if mend else value) for number, value in values)
 
 

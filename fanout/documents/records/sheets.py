@@ -19,7 +19,8 @@ from fanout.documents.formats.office import xlsx
 from fanout.documents.formats.office.package import Part, reference
 from fanout.documents.markup import figures
 from fanout.documents.markup.sheets import Area
-from fanout.documents.records.grids import Row, Tally
+from fanout.documents.records.grids import Tally
+from fanout.documents.records.margins import Row
 from fanout.documents.records.record import Note
 from fanout.documents.trees import Element, attributes, integer, name, outermost, value, words
 from fanout.documents.zips import Zip
@@ -241,6 +242,8 @@ def _ods_value(cell: Element, given: dict[str, str]) -> object:
         return given["date-value"].removesuffix("T00:00:00")
     if "boolean-value" in given:
         return given["boolean-value"] == "true"
+    if shown in ("TRUE", "FALSE") and given.get("value") in ("0", "1"):  # a formula's result
+        return shown == "TRUE"
     if given.get("value-type") == "float" and not re.match(r"0\d|.*[^-+\d\s.,'E()]", shown):
         return _number(float(given["value"]), "", False)
     return _joined(shown)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 from pathlib import Path
 
 from fanout.documents.files import check_size
-from fanout.documents.records import grids, sheets
+from fanout.documents.records import grids, margins, sheets
 from fanout.documents.records.record import Note, Record
 from fanout.documents.records.sheets import Sheet
 
@@ -22,7 +21,7 @@ def read(path: Path, note: Note) -> Iterator[Record]:
         yield from grids.records(rows, tell, sheet=sheet.name if several else None)
 
 
-def _within(sheet: Sheet, note: Note) -> Callable[[str], None]:
+def _within(sheet: Sheet, note: Note) -> Note:
     return lambda text: note(f"in sheet {sheet.name!r}, {text}")
 
 
@@ -47,16 +46,15 @@ def _chosen(found: list[Sheet], note: Note) -> list[Sheet]:
 
 
 def _columns(sheet: Sheet) -> set[str]:
-    opening = islice(grids.filled(sheet.rows(lambda _: None)), grids.OPENING_ROWS)
-    return set(grids.header_of(list(opening)).names) - {""}
+    return set(margins.head_of(margins.filled(sheet.rows(lambda _: None))).names) - {""}
 
 
-def _unmerged(sheet: Sheet, note: Note) -> Iterator[grids.Row]:
+def _unmerged(sheet: Sheet, note: Note) -> Iterator[margins.Row]:
     """A cell that is merged down over several rows belongs to each of them."""
     waiting = sorted((area for area in sheet.merges if area[2] > area[0]), reverse=True)
     spread: dict[int, tuple[int, object]] = {}
     copies = grids.Tally()
-    for number, own in grids.filled(sheet.rows(note)):
+    for number, own in margins.filled(sheet.rows(note)):
         cells = list(own)
         spread = {place: each for place, each in spread.items() if each[0] >= number}
         for place, (_, value) in spread.items():

@@ -57,6 +57,10 @@ def test_each_saving_gives_the_same_records_without_a_note(tmp_path, content):
         ("# made by a, b, c, d\n" + saved(), "# made by"),
         (saved() + "id,body,city\n", "repeats of the header were skipped (line 7)"),
         (saved().replace('text",', 'text"'), "too few cells"),
+        (saved() + "\nMade by the help desk\nPage 1\n", "below the table was skipped: 'Made"),
+        (saved() + "Total,,3\n", "skipped: 'Total 3' (line 7)"),
+        (f"```csv\n{saved()}```\n", "below the table was skipped: '```'"),
+        (saved().replace("\n", "\n(no.),,\n", 1), "a row of units"),
     ],
 )
 def test_what_is_guessed_or_skipped_is_told(tmp_path, content, note):
@@ -86,6 +90,13 @@ def test_a_record_has_the_line_that_it_starts_on(tmp_path):
         ("body\nLate, again\nRude, too\n", [{"body": "Late, again"}, {"body": "Rude, too"}]),
         ('body\n"Late, again"\nRude; too\n', [{"body": "Late, again"}, {"body": "Rude; too"}]),
         ("body\nbody\n", [{"body": "body"}]),
+        ("our text\nLate, again\nOk, ta\n", [{"our text": "Late, again"}, {"our text": "Ok, ta"}]),
+        ("Our tickets\nbody\nToo late\n", [{"body": "Too late"}]),
+        ("Tickets\n\nbody\nToo late\n", [{"body": "Too late"}]),
+        ("Tickets, March\n\ntopic\nlate\nrude\n", [{"topic": "late"}, {"topic": "rude"}]),
+        ("Saved,2024-01-31\n,\nid,body\n1,hi\n", [{"id": "1", "body": "hi"}]),
+        ("Tickets,\nbody,why\nToo late,\n", [{"body": "Too late", "why": ""}]),
+        ("T001\nT002\n", [{"column_1": "T001"}, {"column_1": "T002"}]),
     ],
 )
 def test_columns_are_found_and_named(tmp_path, content, expected):
@@ -118,6 +129,22 @@ def test_a_row_whose_cells_have_slipped_is_not_trusted(tmp_path):
     assert [record["n"] for record in values(records[1:])] == ["6", "7"]
 
 
+@pytest.mark.parametrize(
+    ("content", "count", "note"),
+    [
+        ("firm,n\nShell,1\nTotal,2\n", 2, "line 3 looks like a total"),
+        ("id,q\nIts number,Why?\n1,a\n2,b\n", 3, "line 2 looks like more of the header"),
+        ("My card has not come yet\nNor has mine\n", 1, "line 1 was taken for the header"),
+        ('id\tbody\n1\t"a\n2\tof 5"\n', 1, "quotation marks join them (line 2)"),
+        ("id,body,n\n1,a,2\n3", 2, "too few cells"),
+    ],
+)
+def test_a_doubtful_row_is_kept_and_told_of(tmp_path, content, count, note):
+    records, notes = read(tmp_path, "t.csv", content)
+    assert len(records) == count
+    assert note in notes
+
+
 def test_a_huge_cell_is_whole(tmp_path):
     rows = [{"id": "1", "body": "a line, long\n" * 30_000}, {"id": "2", "body": "x" * 300_000}]
     assert values(read(tmp_path, "t.csv", saved(rows))[0]) == rows
@@ -147,8 +174,8 @@ def test_a_long_file_is_not_held_in_memory(tmp_path):
 )
 def test_whatever_a_csv_writer_saves_comes_back(tmp_path_factory, bodies, separator):
     rows = [{"id": str(n), "body": body} for n, body in enumerate(bodies)]
-    records, notes = read(tmp_path_factory.getbasetemp(), "t.csv", saved(rows, separator))
-    assert (values(records), notes) == (rows, "")
+    records, _ = read(tmp_path_factory.getbasetemp(), "t.csv", saved(rows, separator))
+    assert values(records) == rows
 
 
 @pytest.mark.parametrize(

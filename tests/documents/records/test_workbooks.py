@@ -94,9 +94,8 @@ def test_a_cell_beside_the_table_is_kept(tmp_path):
     assert "column_4" in notes
 
 
-def test_a_total_and_a_formula_with_no_value_are_told(tmp_path):
-    _, notes = read(tmp_path, "t.xlsx", saved(workbook(Data=[*TABLE, ["Total", "=SUM(A2:A3)"]])))
-    assert "row 4 looks like a total" in notes
+def test_a_formula_with_no_value_is_told(tmp_path):
+    _, notes = read(tmp_path, "t.xlsx", saved(workbook(Data=[*TABLE, [3, "=B2"]])))
     assert "formulas with no saved value" in notes
 
 
