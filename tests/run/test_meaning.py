@@ -228,7 +228,7 @@ def test_an_answer_may_speak_of_tool_call_tags(read):
 def test_the_prompts_own_example_is_no_finding(read):
     example = f"- The finding, in your own words.\n  > {LAW}"
     report = read(f"{example}\n{FOUND}\nABSENT: what you looked for and is not there")
-    assert (report.tasks[0].output, report.caveats) == (FOUND, [])
+    assert report.tasks[0].output == FOUND and report.caveats == []
     assert read(example).tasks[0].reason == "ungrounded"
 
 
@@ -406,11 +406,12 @@ def test_each_result_keeps_its_model_and_is_reused_only_as_its_work(model_for, p
     run = coordinator("small").run_sync(GOAL, documents=notes(4)).run
     provider.script = None
     report = coordinator("large").resume_sync(run, retry_excluded=True, accept_changes=True)
-    assert [task.model for task in report.tasks] == ["large", "small", "small", "small"]
 
     for name, reused in (("large", [run, None, None, None]), ("small", [None, run, run, run])):
         again = coordinator(name).run_sync(GOAL, documents=notes(4), reuse=run)
-        assert [(t.reused_from, t.model) for t in again.tasks] == [(each, name) for each in reused]
+        assert [task.reused_from for task in again.tasks] == reused
+        assert {task.model for task in again.tasks} == {name}
+    assert [task.model for task in report.tasks] == ["large", "small", "small", "small"]
 
 
 def test_messages_for_ask_are_refused_by_name(coordinator):
