@@ -31,7 +31,7 @@ class Progress:
         self.warnings: set[str] = set()
         self._bar: rich.progress.Progress | None = None
         self._phase = "starting"
-        self._done = self._total = self._excluded = 0
+        self._done = self._total = self._excluded = self._unfunded = 0
         self._unit, self._spent = "usd", ""
         self._budget: str | None = None
         self._said_at = time.monotonic()
@@ -99,11 +99,15 @@ class Progress:
 
     def _finished(self, event: dict[str, Any]) -> None:
         self._done += 1
-        if not event["trusted"]:
-            self._excluded += 1
-            if self._excluded <= _EXCLUSIONS_SHOWN:
+        self._excluded += not event["trusted"]
+        if event["reason"] == "unfunded":
+            self._unfunded += 1
+            if self._unfunded == 1:
+                self._say("money is short; the report names the tasks that go unfunded")
+        elif not event["trusted"]:
+            if (count := self._excluded - self._unfunded) <= _EXCLUSIONS_SHOWN:
                 self._say(line(f"excluded {event['task']}: {event['reason']}"))
-            elif self._excluded == _EXCLUSIONS_SHOWN + 1:
+            elif count == _EXCLUSIONS_SHOWN + 1:
                 self._say("more are excluded; they follow in the report")
 
     def _setback(self, event: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ from fractions import Fraction
 import pytest
 
 from budgets import Claim, divide, fund
+from budgets.division import apportion
 
 
 def test_equal_claims_split_what_the_reserve_leaves():
@@ -54,3 +55,13 @@ def test_weights_and_rounds_must_be_positive(weight, rounds):
 )
 def test_a_task_waits_for_its_whole_share_while_money_may_come_back(free, more_coming, given):
     assert fund(50, 20, free=free, reserve=10, more_coming=more_coming) == given
+
+
+def test_a_cost_is_apportioned_to_the_last_unit():
+    dice = random.Random(0)
+    for _ in range(200):
+        amount, weights = dice.randrange(1000), [dice.randint(1, 50) for _ in range(7)]
+        parts = apportion(amount, weights)
+        assert sum(parts) == amount
+        for part, weight in zip(parts, weights, strict=True):
+            assert abs(part - Fraction(amount * weight, sum(weights))) < 1

@@ -1,4 +1,5 @@
 import random
+from fractions import Fraction
 
 import pytest
 
@@ -75,3 +76,8 @@ def test_a_cached_token_costs_the_full_rate_unless_a_lower_one_is_given():
 def test_a_call_that_may_stay_under_a_cheaper_tier_is_held_at_the_dearer():
     price = Price((Rates(4 * M, 16 * M, 0, 0), Rates(M, M, 0, 0, above=100)))
     assert price.worst(200, 10) == 200 * 4 + 10 * 16
+
+
+def test_a_scaled_price_is_never_below_the_true_one():
+    price = Price((Rates(3, 5, 1, 7), Rates(9, 11, 13, 15, above=100)))
+    assert price.scaled(Fraction(1, 2)).tiers == (Rates(2, 3, 1, 4), Rates(5, 6, 7, 8, above=100))

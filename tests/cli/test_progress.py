@@ -10,6 +10,12 @@ def test_exclusions_past_the_tenth_are_announced_once(invoke, provider, model_fl
     assert told.count("they follow in the report") == 1
 
 
+def test_a_short_budget_is_one_line(invoke, model_flags, notes_folder):
+    ended = invoke("run", "What?", notes_folder(40), *model_flags, "--budget", "0.015")
+    assert "unfunded (" in ended.out
+    assert (ended.err.count("money is short"), ended.err.count("\nexcluded ")) == (1, 0)
+
+
 def test_a_burst_of_rate_limits_is_one_line(
     invoke, provider, model_flags, notes_folder, monkeypatch
 ):

@@ -184,17 +184,19 @@ def wave_after(calls, then):
     return script
 
 
-def assert_a_third_at_most(report, journal):
-    """Of what was left, or else one hold. Without the limit, nearly all of it would be lost."""
+def assert_a_third_at_most(report, journal, answered):
+    """Of what was left, or else one hold. Of the `answered` calls, 60 may have been in flight."""
+    sql = "SELECT cost FROM calls WHERE state = 'settled' ORDER BY number LIMIT ?"
+    spent = sum(cost for (cost,) in rows(journal, sql, max(answered - 60, 0)))
     lost = [Decimal(hold).scaleb(-9) for (hold,) in rows(journal, LOST)]
     assert sum(lost) == report.cost.uncertain > 0
-    assert len(lost) == 1 or sum(lost) <= report.cost.budget / 3
+    assert len(lost) == 1 or sum(lost) <= (report.cost.budget - Decimal(spent).scaleb(-9)) / 3
 
 
 LOST = "SELECT hold FROM calls WHERE state = 'uncertain'"
 WAVES = pytest.mark.parametrize(
     ("count", "size", "budget", "answered"),
-    [(60, 4000, "0.45", 0), (60, 4000, "0.45", 10), (3, 40_000, "0.12", 0)],
+    [(60, 4000, "0.45", 0), (220, 4000, "0.6", 160), (3, 40_000, "0.12", 0)],
     ids=["the first wave", "a later one", "holds above a third"],
 )
 
@@ -206,7 +208,7 @@ def test_one_wave_of_dropped_connections_loses_at_most_a_third(
     provider.script = wave_after(answered, Fault.drop)
     job = {"documents": spending.corpus(count, size), "concurrency": 60}
     report = coordinator.run_sync(GOAL, budget=budget, **job)
-    assert_a_third_at_most(report, journal)
+    assert_a_third_at_most(report, journal, answered)
     assert provider.bill <= report.cost.total
     assert report.status == "complete" or count == 3
 
@@ -224,7 +226,7 @@ def test_one_kill_loses_at_most_a_third(
     with subprocess.Popen(words, stderr=subprocess.DEVNULL) as process:
         assert process.wait(120) == -signal.SIGKILL
 
-    assert_a_third_at_most(coordinator.report("r"), journal)
+    assert_a_third_at_most(coordinator.report("r"), journal, answered)
     provider.script = None
     report = coordinator.resume_sync("r")
     assert provider.bill <= report.cost.total <= Decimal(budget)
