@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any
 
 from fanout.documents.records import margins
-from fanout.documents.records.margins import Head, Row
+from fanout.documents.records.margins import Head, Row, texts
 from fanout.documents.records.record import Note, Record, distinct, unnamed
 
 _SHOWN = 60  # characters of a row, in a note
@@ -41,7 +41,7 @@ def records(
     head = margins.head_of(rows)
     if not head.body:
         return
-    _tell_of(head, noun, note)
+    _tell_of(head, noun, note, delimited=delimited)
     columns = _Columns(head, note, empty="" if delimited else None)
     width = len(columns.names)
     header = head.header[1] if head.header and width > 1 else None
@@ -109,19 +109,24 @@ def _without_foot(rows: Iterable[Row], width: int, noun: str, note: Note) -> Ite
     end = len(closing) - margins.foot_of(closing, width)
     yield from closing[:end]
     _tell_of_skipped(closing[end:], "what stands below the table", noun, note)
-    if margins.is_total(margins.texts(last := closing[end - 1])):
+    if margins.is_total(texts(last := closing[end - 1])):
         note(f"{noun} {last[0]} looks like a total, but was read as a record; delete it if it is")
 
 
-def _tell_of(head: Head, noun: str, note: Note) -> None:
+def _tell_of(head: Head, noun: str, note: Note, *, delimited: bool) -> None:
     _tell_of_skipped(head.titles, "what stands above the table", noun, note)
     if head.header is None:
         note(f"it seems to have no header, so its columns are {unnamed(0)} and so on")
         return
     if head.reads_like_a_record:
         note(f"{noun} {head.header[0]} was taken for the header; if it is a record, add a header")
+    if delimited and all(any(texts(row)[len(head.names) :]) for row in head.body):
+        note(
+            "its rows have more cells than its header has names, and the last were left without; "
+            "if it is the first column that has no name, give it one"
+        )
     if head.units:
-        _tell_of_skipped([head.units], "a row of units", noun, note)
+        _tell_of_skipped([head.units], "a row of units or dashes", noun, note)
     elif head.goes_on:
         what = f"{noun} {head.body[0][0]} looks like more of the header"
         note(f"{what}, but was read as a record; delete it if it is")
@@ -132,6 +137,6 @@ def _tell_of_skipped(rows: Sequence[Row], what: str, noun: str, note: Note) -> N
         skipped = Tally()
         for number, _ in rows:
             skipped.add(number)
-        words = " ".join(filter(None, margins.texts(rows[0])))
+        words = " ".join(filter(None, texts(rows[0])))
         shown = words if len(words) <= _SHOWN else f"{words[:_SHOWN]}…"
         skipped.tell(note, f"{what} was skipped: {shown!r}", noun)

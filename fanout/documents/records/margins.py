@@ -24,6 +24,8 @@ _WORD = re.compile(r"[^\W\d]+")
 _NAME = re.compile(r"\S{1,30}(?: \S{1,30}){0,2}")
 _UNIT = re.compile(r"[$£¥€%]|[(\[][^\d]{1,12}[)\]]")
 _TOTAL = re.compile(r"(?:(?:grand |sub)?totals?|summe|sum|gesamt|totaal|合計|合计):?", re.I)
+_MISSING = re.compile(r"#?n/?a|nan|none|null|unknown|tbd|\W+", re.I)
+_RULE = re.compile(r":?-{2,}:?")
 _MOST_TITLES = 20
 
 
@@ -33,6 +35,7 @@ class Head:
     header: Row | None
     """None if the table starts with a record."""
     units: Row | None
+    """A row of units or of dashes, under the header."""
     body: Sequence[Row]
     """The first records."""
 
@@ -54,8 +57,7 @@ class Head:
     def goes_on(self) -> bool:
         """Whether the first record has words in each column in which the next have figures."""
         first, *below = map(texts, self.body)
-        cells = _over_figures(first, below)
-        return len(below) > 1 and bool(cells) and not any(map(_is_figure, first))
+        return len(below) > 1 and _has_words_over_figures(first, below)
 
 
 def texts(row: Row) -> list[str]:
@@ -117,6 +119,9 @@ def _start(rows: list[list[str]], gaps: list[bool]) -> int:
     usual = _count(fullest) if named else sorted(map(_count, rows))[-2:][0]
     if usual == 1:
         return _start_of_column(rows, gaps)
+    full = next(n for n, row in enumerate(rows) if _count(row) >= usual)
+    if 0 < full <= _MOST_TITLES and _is_plainly_names(rows[full], rows[full + 1 :]):
+        return full
     place = 0
     while place < len(rows) - 1:
         apart = gaps[place] and not all(gaps[place:][:4])
@@ -154,6 +159,17 @@ def _is_title(row: list[str], following: list[str], usual: int, apart: bool) -> 
     return count * 2 <= usual or first.endswith(":") or figures or (apart and fuller)
 
 
+def _is_plainly_names(row: list[str], below: list[list[str]]) -> bool:
+    """Whether it is all short names, one of them over a column of figures."""
+    names = all(_NAME.fullmatch(cell) and _WORD.match(cell) for cell in row if cell)
+    return names and len(below) > 1 and _has_words_over_figures(row, below)
+
+
+def _has_words_over_figures(row: list[str], below: list[list[str]]) -> bool:
+    cells = [cell for cell in _over_figures(row, below) if not _MISSING.fullmatch(cell)]
+    return bool(cells) and not any(map(_is_figure, row))
+
+
 def _is_record(row: list[str], below: list[list[str]]) -> bool:
     """Whether it has figures where the rows below do, and no word over any column of them."""
     if len(row) > 1 and row == [str(place) for place in range(len(row))]:  # a data frame's names
@@ -163,6 +179,8 @@ def _is_record(row: list[str], below: list[list[str]]) -> bool:
 
 
 def _is_units(row: list[str], below: list[list[str]]) -> bool:
+    if all(map(_RULE.fullmatch, filter(None, row))):
+        return True
     return len(_over_figures(row, below)) == _count(row) and all(
         map(_UNIT.fullmatch, filter(None, row))
     )

@@ -1,6 +1,6 @@
 import csv
-import io
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -18,10 +18,11 @@ ROWS = [
 
 
 def saved(rows=ROWS, separator=",", end="\n", **options):
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter=separator, lineterminator=end, **options)
+    lines = []
+    file = SimpleNamespace(write=lambda line: lines.append(line.removesuffix("\r\n") + end))
+    writer = csv.writer(file, delimiter=separator, **options)
     writer.writerows([list(rows[0]), *(row.values() for row in rows)])
-    return text.getvalue()
+    return "".join(lines)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +59,8 @@ def test_each_saving_gives_the_same_records_without_a_note(tmp_path, content):
         (saved() + "id,body,city\n", "repeats of the header were skipped (line 7)"),
         (saved().replace('text",', 'text"'), "too few cells"),
         (saved() + "\nMade by the help desk\nPage 1\n", "below the table was skipped: 'Made"),
+        ("Account,Main\nPeriod,March\n" + saved(), "skipped: 'Account Main' (lines 1, 2)"),
+        (saved().replace("\n", "\n--,----,----\n", 1), "units or dashes"),
         (saved() + "Total,,3\n", "skipped: 'Total 3' (line 7)"),
         (f"```csv\n{saved()}```\n", "below the table was skipped: '```'"),
         (saved().replace("\n", "\n(no.),,\n", 1), "a row of units"),
@@ -136,6 +139,8 @@ def test_a_row_whose_cells_have_slipped_is_not_trusted(tmp_path):
         ("id,q\nIts number,Why?\n1,a\n2,b\n", 3, "line 2 looks like more of the header"),
         ("My card has not come yet\nNor has mine\n", 1, "line 1 was taken for the header"),
         ('id\tbody\n1\t"a\n2\tof 5"\n', 1, "quotation marks join them (line 2)"),
+        ("id,body\nr1,1,a\nr2,2,b\n", 2, "if it is the first column that has no name"),
+        ("name,n,\nAl,n/a,x\nBo,1,y\nCy,2,z\n", 3, "read as column_3"),
         ("id,body,n\n1,a,2\n3", 2, "too few cells"),
     ],
 )

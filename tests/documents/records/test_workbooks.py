@@ -88,6 +88,16 @@ def test_sheets_with_the_same_columns_are_one_table(tmp_path):
     assert "'Old' was skipped, as it is hidden" in notes
 
 
+def test_the_lower_row_of_a_merged_header_names_the_columns(tmp_path):
+    rows = [["id", "Ticket"], [None, "body", "n"], [1, "Late", 5], [2, "Rude", 6]]
+    book = workbook(Data=rows)
+    book["Data"].merge_cells("A1:A2")
+    book["Data"].merge_cells("B1:C1")
+    records, notes = read(tmp_path, "t.xlsx", saved(book))
+    assert values(records) == [{**ROWS[0], "n": 5}, {**ROWS[1], "n": 6}]
+    assert "skipped: 'id Ticket' (row 1)" in notes
+
+
 def test_a_cell_beside_the_table_is_kept(tmp_path):
     records, notes = read(tmp_path, "t.xlsx", saved(workbook(Data=[*TABLE, [3, "Ok", None, "!"]])))
     assert values(records) == [*ROWS, {"id": 3, "body": "Ok", "column_4": "!"}]
