@@ -28,6 +28,7 @@ _QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
 _JOINED = re.compile(r"(?:\s(?:and|or)\s|&&|\|\|).*[<>=]", re.I)
 _MOMENT = re.compile(r"\d{4}-\d\d(?:-\d\d(?:[T ]\d\d:\d\d.*)?)?|\d\d:\d\d(?::\d\d(?:\.\d+)?)?")
 
+_LOOKALIKES = str.maketrans("−－＋．，", "--+.,")
 _PLAIN = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?")
 _AMOUNT = re.compile(r"([-+]?)([$£¥€₹]?)\s*([-+]?)(\d[\d.,'’\s]*?)\s*[$£¥€₹]?")
 # Each way to write digits in groups, with its decimal mark.
@@ -45,7 +46,7 @@ def number_of(value: object) -> Decimal | None:
     in Berlin.
     """
     if isinstance(value, str):
-        return _written(value.strip().replace("−", "-"))
+        return _written(value.strip().translate(_LOOKALIKES))
     if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         return None
     number = Decimal(str(value) if isinstance(value, float) else value)
@@ -174,7 +175,7 @@ def _items(value: object) -> Iterator[object]:
 
 
 def _tidy(item: object) -> str:
-    return unicodedata.normalize("NFC", str(item).strip())
+    return unicodedata.normalize("NFC", str(item).strip().replace("\xa0", " "))
 
 
 def _unquoted(text: str) -> str:

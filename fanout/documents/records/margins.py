@@ -6,6 +6,7 @@ These are guesses from a few rows, and each errs towards keeping a row.
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
@@ -41,7 +42,9 @@ class Head:
 
     @property
     def names(self) -> list[str]:
-        return texts(self.header) if self.header else []
+        """With accents joined to their letters, as they are when a user types a name."""
+        given = texts(self.header) if self.header else []
+        return [unicodedata.normalize("NFC", name) for name in given]
 
     @property
     def reads_like_a_record(self) -> bool:

@@ -92,6 +92,7 @@ def test_a_record_has_the_line_that_it_starts_on(tmp_path):
         ("a;b\n1,5;2,5\n3,5;4,5\n", [{"a": "1,5", "b": "2,5"}, {"a": "3,5", "b": "4,5"}]),
         ("body\nLate, again\nRude, too\n", [{"body": "Late, again"}, {"body": "Rude, too"}]),
         ('body\n"Late, again"\nRude; too\n', [{"body": "Late, again"}, {"body": "Rude; too"}]),
+        ('" Gro\u0308ße\nin cm ",n\nx,1\n', [{"Größe in cm": "x", "n": "1"}]),
         ("body\nbody\n", [{"body": "body"}]),
         ("our text\nLate, again\nOk, ta\n", [{"our text": "Late, again"}, {"our text": "Ok, ta"}]),
         ("Our tickets\nbody\nToo late\n", [{"body": "Too late"}]),
