@@ -13,9 +13,10 @@ if TYPE_CHECKING:
     from fanout.coordinator import Agent, Coordinator
     from fanout.coordinator.handle import Running
     from fanout.models import Model
+    from fanout.records.accounts import Account
     from fanout.records.approvals import Pending
     from fanout.records.chains import chain_success, max_chain
-    from fanout.records.errors import Excluded, FanoutError, InputError, JournalError
+    from fanout.records.errors import Excluded, FanoutError, InputError, JournalError, RunBusy
     from fanout.records.estimates import Estimate, PlannedTask
     from fanout.records.events import Event
     from fanout.records.messages import Message, ToolCall
@@ -45,7 +46,9 @@ if TYPE_CHECKING:
         Report,
         TaskReport,
     )
+    from fanout.views.runs import RunSummary
     from fanout.views.spans import Spans
+    from fanout.views.spend import Spend
     from fanout.workers import Context, Prompts, scripted
     from merge import (
         Caveat,
@@ -65,9 +68,10 @@ _HOMES = {
     "fanout.coordinator": "Agent Coordinator",
     "fanout.coordinator.handle": "Running",
     "fanout.models": "Model",
+    "fanout.records.accounts": "Account",
     "fanout.records.approvals": "Pending",
     "fanout.records.chains": "chain_success max_chain",
-    "fanout.records.errors": "Excluded FanoutError InputError JournalError",
+    "fanout.records.errors": "Excluded FanoutError InputError JournalError RunBusy",
     "fanout.records.estimates": "Estimate PlannedTask",
     "fanout.records.events": "Event",
     "fanout.records.messages": "Message ToolCall",
@@ -80,13 +84,16 @@ _HOMES = {
     "fanout.views.report": (
         "Bill CaveatReport CitationReport Dropped Finish NextStep Projection Report TaskReport"
     ),
+    "fanout.views.runs": "RunSummary",
     "fanout.views.spans": "Spans",
+    "fanout.views.spend": "Spend",
     "fanout.workers": "Context Prompts scripted",
     "merge": "Caveat Coverage Finding Gap Quote Reason Removal Result Source Statement Trusted",
 }
 
 __all__ = [
     "Absent",
+    "Account",
     "Agent",
     "Bill",
     "Caveat",
@@ -121,10 +128,13 @@ __all__ = [
     "Removal",
     "Report",
     "Result",
+    "RunBusy",
+    "RunSummary",
     "Running",
     "Shape",
     "Source",
     "Spans",
+    "Spend",
     "StateHandle",
     "Statement",
     "Strategy",

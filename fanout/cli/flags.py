@@ -25,10 +25,12 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON on standard output")
 
 
-def add_budget(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("budget").add_argument
+def add_budget(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("budget")
+    add = group.add_argument
     add("--budget", metavar="DOLLARS", help="the cap; a paid model never runs without one")
     add("--budget-tokens", metavar="N", help="the cap, in tokens")
+    return group
 
 
 def add_model(
@@ -93,7 +95,8 @@ def add_job(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="files and folders; - is standard input",
     )
-    add_budget(parser)
+    text = "also draw the budget from this account; see `fanout account`"
+    add_budget(parser).add_argument("--account", metavar="NAME", help=text)
     add_model(parser)
     add = parser.add_argument_group("coordinator's model, for planning and merging").add_argument
     add("--coordinator-model", metavar="NAME", help="default: the workers'")

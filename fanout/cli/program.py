@@ -29,6 +29,7 @@ COMMANDS = {
     "deny": "refuse one waiting tool call",
     "resolve": "say whether a call in doubt happened",
     "delete": "delete runs from the journal",
+    "account": "set a budget that many runs share, or list them",
     "spend": "total the spend by pipeline, model or tag",
     "metrics": "print, write or serve Prometheus metrics",
     "bench": "load-test an endpoint with real fan-outs",

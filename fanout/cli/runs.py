@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import argparse
-import json
-from datetime import UTC, date, datetime
-from typing import TYPE_CHECKING, Any
+from datetime import date
+from typing import TYPE_CHECKING
 
 from fanout.cli import flags
 from fanout.cli.output import money, print_json, say, table
-from fanout.records.errors import InputError
 from fanout.records.text import line
 
 if TYPE_CHECKING:
-    from fanout.journal import Row
+    from fanout.views.runs import RunSummary
 
 _HEADINGS = ("RUN", "STARTED (UTC)", "PIPELINE", "STATUS", "COST", "COORDINATION", "GOAL")
 _GOAL = 40  # characters
@@ -22,6 +20,7 @@ _GOAL = 40  # characters
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--pipeline", metavar="NAME", help="only this pipeline's runs")
+    add("--account", metavar="NAME", help="only the runs on this account")
     add("--since", metavar="YYYY-MM-DD", type=_day, help="started on or after this day (UTC)")
     add("--until", metavar="YYYY-MM-DD", type=_day, help="started on or before this day (UTC)")
     add("--limit", metavar="N", type=int, help="only the newest N")
@@ -30,64 +29,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from fanout.journal import Journal, file, spend
+    from fanout.journal import Journal, file
+    from fanout.views.runs import read_runs, require_range
 
-    if args.limit is not None and args.limit < 1:
-        raise InputError("--limit must be at least 1")
-    if args.since and args.until and args.since > args.until:
-        raise InputError("--since is after --until; swap them")
-    path, rows = file.locate(args.journal), []
+    path, runs = file.locate(args.journal), []
+    wanted = {name: getattr(args, name) for name in ("pipeline", "account", "since", "until")}
+    require_range(args.since, args.until, args.limit)
     if args.journal or file.exists(path):  # only the default one may not exist yet
         with Journal(path) as journal:
-            found = spend.by_run(
-                journal, pipeline=args.pipeline, since=args.since, until=args.until
-            )
-            rows = list(found)[: args.limit]
-    runs = [_as_json(row) for row in rows]
+            runs = read_runs(journal, **wanted, status=None, limit=args.limit)
     if args.json:
-        print_json(runs)
+        print_json([run.to_json() for run in runs])
     elif runs:
         print(table([_HEADINGS, *map(_cells, runs)], right=[_HEADINGS.index("COORDINATION")]))
     else:
-        filtered = args.pipeline or args.since or args.until
-        say(line(f"No {'such ' if filtered else ''}runs in {path}."))
+        say(line(f"No {'such ' if any(wanted.values()) else ''}runs in {path}."))
     return 0
 
 
-def _as_json(row: Row) -> dict[str, Any]:
-    from budgets import Unit
-
-    unit = Unit(row["unit"])
-    return {
-        "run": row["name"],
-        "status": row["status"],
-        "pipeline": row["pipeline"],
-        "tags": json.loads(row["tags"]),
-        "goal": row["goal"],
-        "started": _moment(row["started"]),
-        "ended": row["ended"] and _moment(row["ended"]),
-        "cost": {
-            "unit": unit.value,
-            "budget": None if row["budget"] is None else unit.exact(row["budget"]),
-            "total": unit.exact(row["cost"]),
-            "usd": Unit.USD.exact(row["usd"]),
-        },
-        "coordination_share": row["coordination_share"],
-    }
-
-
-def _cells(run: dict[str, Any]) -> tuple[str, ...]:
-    goal = " ".join(run["goal"].split())
+def _cells(run: RunSummary) -> tuple[str, ...]:
+    goal = " ".join(run.goal.split())
     return (
-        *(run["run"], run["started"][:16].replace("T", " "), run["pipeline"], run["status"]),
-        money(run["cost"]["total"], run["cost"]["unit"]),
-        f"{run['coordination_share']:.0%}",
+        *(run.run, f"{run.started:%Y-%m-%d %H:%M}", run.pipeline, run.status),
+        money(run.cost, run.unit),
+        f"{run.coordination_share:.0%}",
         goal if len(goal) <= _GOAL else f"{goal[: _GOAL - 3]}...",
     )
-
-
-def _moment(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def _day(text: str) -> date:

@@ -7,10 +7,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from datetime import date
+from typing import Any, get_args
 
 from fanout.models import Model
+from fanout.records.accounts import PERIODS
 from fanout.records.errors import InputError
+from fanout.records.events import Status
 from fanout.records.strategies import Shape
 from fanout.records.urls import is_url
 from fanout.workers import Prompts
@@ -36,6 +39,15 @@ def _is_flag(value: Any) -> bool:
     return isinstance(value, Hashable) and value in (True, False)
 
 
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value > 0
+
+
+def _is_name(value: Any) -> bool:
+    fits = isinstance(value, str) and 0 < len(value) <= 200 and value == value.strip()
+    return fits and value.isprintable() and not value.startswith("-")
+
+
 def _is_type(value: Any) -> bool:
     return isinstance(value, Hashable) and not isinstance(value, str)
 
@@ -58,6 +70,13 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("include", "exclude"), _PATTERNS),
     **dict.fromkeys(("per_record", "ocr", "event_content", "call_planner"), _FLAG),
     **dict.fromkeys(("retry_excluded", "accept_changes", "happened"), _FLAG),
+    **dict.fromkeys(("limit", "max_in_flight"), (_is_count, "a whole number above zero")),
+    **dict.fromkeys(("since", "until"), (lambda value: type(value) is date, "a datetime.date")),
+    "account": (_is_name, "a name of at most 200 printable characters, with no dash first"),
+    "per": (lambda value: value in list(PERIODS), "'day', 'month' or 'total'"),
+    "status": (lambda value: value in get_args(Status), f"one of {', '.join(get_args(Status))}"),
+    "month": (_of(str), "text like '2026-11'"),
+    "by": (_are_patterns, "a key or a list of keys"),
     "run": _RUN,
     "call": (_of(str), "a call's id, such as pending.call"),
     "checklist": (_is_list, "a list of tasks"),

@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Unpack
+from datetime import date
+from pathlib import Path
+from typing import Any, Unpack, overload
 
 from typing_extensions import TypeVar
 
+from budgets import Unit
 from fanout.coordinator.arguments import require, require_if_given
 from fanout.coordinator.driver import Driver, open_driver
 from fanout.coordinator.engine import Cancelled, Engine, Switch
 from fanout.coordinator.handle import Running, never_begun, running
+from fanout.coordinator.inputs import amount_of
 from fanout.coordinator.jobs import Asked
 from fanout.coordinator.links import Links
 from fanout.coordinator.options import Amount, Options, ResumeOptions, Watcher, chosen, watchers_of
 from fanout.coordinator.scripts import block_on
 from fanout.host import Host
-from fanout.journal import Journal, deletion, effects
+from fanout.journal import Journal, accounts, deletion, effects, file
 from fanout.models import Model, with_keys_apart
+from fanout.records.accounts import Account, Per
 from fanout.records.approvals import Standing
+from fanout.records.errors import InputError
 from fanout.records.estimates import Estimate
+from fanout.records.events import Status
 from fanout.records.plan import Plan, Task
+from fanout.views.accounts import account_of
 from fanout.views.exports import Target, export
 from fanout.views.reading import read_report
 from fanout.views.report import Report
+from fanout.views.runs import RunSummary, read_runs, require_range
+from fanout.views.spend import Spend, read_spend
 
 T = TypeVar("T", default=Any)
 
@@ -35,6 +45,7 @@ class Coordinator:
     `model` does the work; `coordinator_model`, by default the same, plans and merges. `defaults`
     are options for every run. Its async methods work under asyncio and trio, and their `_sync`
     twins in scripts and notebooks. Its runs share rate limits, and concurrent ones connections.
+    All of them together have at most `max_in_flight` model calls in flight.
     """
 
     _all_at_once = False
@@ -43,13 +54,17 @@ class Coordinator:
         self,
         model: Model | str | None = None,
         coordinator_model: Model | str | None = None,
+        *,
+        max_in_flight: int | None = None,
         **defaults: Unpack[Options],
     ) -> None:
-        require_if_given(model=model, coordinator_model=coordinator_model)
+        require_if_given(
+            model=model, coordinator_model=coordinator_model, max_in_flight=max_in_flight
+        )
         self._models = (_as_model(model), _as_model(coordinator_model))
         self._defaults = chosen({}, defaults, Options)
         self._engine = Engine()
-        self._links = Links()
+        self._links = Links(max_in_flight)
         self._checklist: Iterable[Task] | None = None
 
     async def run(self, goal: str, **options: Unpack[Options[T]]) -> Report[T]:
@@ -60,6 +75,7 @@ class Coordinator:
 
         Money:
             budget, budget_tokens: the cap, in dollars or in tokens. A paid model needs one.
+            account: an account that the budget is also drawn from; see `account`.
             share: each worker's share, in place of the one that is worked out.
 
         What to read:
@@ -194,6 +210,66 @@ class Coordinator:
         with self._journal() as journal:
             return read_report(journal, run)
 
+    def runs(
+        self,
+        *,
+        pipeline: str | None = None,
+        account: str | None = None,
+        status: Status | None = None,
+        since: date | None = None,
+        until: date | None = None,
+        limit: int | None = None,
+    ) -> list[RunSummary]:
+        """The stored runs, newest first. `since` and `until` are UTC days on which they started."""
+        wanted: dict[str, Any] = {"pipeline": pipeline, "account": account, "status": status}
+        require_if_given(**wanted, since=since, until=until, limit=limit)
+        require_range(since, until, limit)
+        if not self._journals():
+            return []
+        with self._journal() as journal:
+            return read_runs(journal, **wanted, since=since, until=until, limit=limit)
+
+    def spend(
+        self, by: str | Sequence[str] = "pipeline", *, month: str | None = None
+    ) -> list[Spend]:
+        """What runs have spent, deleted ones included, in a `month` like "2026-11" or ever.
+
+        The keys are pipeline, account, model, role, day, month and those of tags.
+        """
+        require_if_given(by=by, month=month)
+        return read_spend(self._journals(), [by] if isinstance(by, str) else list(by), month)[0]
+
+    @overload
+    def account(self) -> list[Account]: ...
+
+    @overload
+    def account(
+        self, name: str, *, budget: Amount | None = None, per: Per | None = None
+    ) -> Account: ...
+
+    def account(
+        self, name: str | None = None, *, budget: Amount | None = None, per: Per | None = None
+    ) -> Account | list[Account]:
+        """An account as it stands, or with no name all of them.
+
+        Give a `budget` in dollars and its period to make one, or either to change it. Live runs
+        see a change within a second or two.
+        """
+        require_if_given(account=name, per=per)
+        changes = budget is not None or per is not None
+        if name is None:
+            if changes:
+                raise InputError("a budget is for one account; give its name first")
+            if not self._journals():
+                return []
+            with self._journal() as journal:
+                return [account_of(each) for each in accounts.read_all(journal)]
+        amount = None if budget is None else amount_of(budget, Unit.USD)
+        with Journal(self._defaults.get("journal"), create=changes, check=changes) as journal:
+            if changes:
+                accounts.put(journal, name, amount, per)
+            return account_of(accounts.read(journal, name))
+
     def export(
         self, run: str, *, html: Target = None, rows: Target = None, csv: Target = None
     ) -> None:
@@ -229,6 +305,12 @@ class Coordinator:
         with self._journal(check=True) as journal:
             effects.decide(journal, run, call, was, now, reason)
 
+    def _journals(self) -> list[Path]:
+        """The journal, unless nothing has been stored yet."""
+        path = file.locate(self._defaults.get("journal"))
+        with file.explained(path):
+            return [path] if file.exists(path) else []
+
     def _journal(self, *, check: bool = False) -> Journal:
         return Journal(self._defaults.get("journal"), check=check)
 
@@ -260,9 +342,10 @@ class Agent(Coordinator):
         model: Model | str | None = None,
         *,
         checklist: Iterable[Task] = (),
+        max_in_flight: int | None = None,
         **defaults: Unpack[Options],
     ) -> None:
-        super().__init__(model, **defaults)
+        super().__init__(model, max_in_flight=max_in_flight, **defaults)
         require(checklist=checklist)
         items = list(checklist)
         self._checklist = Plan(items) if items else ()

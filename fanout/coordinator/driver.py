@@ -27,6 +27,7 @@ from fanout.journal import (
     Journal,
     Row,
     RunLog,
+    accounts,
     calls,
     effects,
     notes,
@@ -138,11 +139,13 @@ class Driver:
             _require_keys(job)
         listing = await aside(inputs.listing_of, self._options)
         await self._open_journal(create=True)
+        self._account()  # an unknown one is refused before anything is read
         return job, listing
 
     async def _begin(self, job: Job, listing: Listing) -> Job:
         """Store and claim a new run. The same job's earlier run is claimed in its place."""
         journal, name = self._journal, self._options.get("run_id")
+        account = self._options.get("account")
         with journal.reading():
             corpus = await self._read(job, listing)
             marks = Marks.of(job.settings).whole
@@ -150,6 +153,7 @@ class Driver:
                 "model": marks["model"],
                 "coordinator_model": marks["coordinator_model"],
                 "budget": mark([job.budget.unit, job.budget.limit]),
+                **({} if account is None else {"account": account}),
                 "documents": mark(
                     [corpus.mark(), *(bool(self._options.get(n)) for n in ("per_record", "ocr"))]
                 ),
@@ -169,7 +173,10 @@ class Driver:
                 effects.require_resolved(journal, job.settings.reuse)
             outline, estimated = await self._outline(job, corpus, listing)
             new = outline.new_run(name, begun)
-            new = replace(new, notes=[*new.notes, ("options", "", kept_options(self._asked))])
+            noted = [*new.notes, ("options", "", kept_options(self._asked))]
+            if account is not None:
+                noted.append(("account", account, None))
+            new = replace(new, notes=noted)
             name = await aside(runs.create, journal, new, self._held)
         self._events.name(name)
         self._events.emit("estimate", **estimated.summary())
@@ -188,7 +195,8 @@ class Driver:
         self, job: Job, corpus: Corpus, listing: Listing
     ) -> tuple[Outline, Estimate]:
         outline = await aside(Outline, job, corpus, listing, self._journal)
-        estimated = await aside(estimate, job, outline.tasks, outline.warnings)
+        books = self._account()
+        estimated = await aside(lambda: estimate(job, outline.tasks, outline.warnings, books))
         require_enough(job, estimated)
         return outline, estimated
 
@@ -242,6 +250,7 @@ class Driver:
             run = Run(
                 *(job, log, links, self._host, self._events),
                 concurrency=concurrency,
+                shared_slots=self._links.slots,
                 deadline=self._began + (job.pace.deadline or math.inf),
                 retry_excluded=retry_excluded,
                 topped_up=topped_up,
@@ -269,6 +278,10 @@ class Driver:
         if self._events.run is None:
             raise Cancelled
         return self._journal.run(self._events.run)
+
+    def _account(self) -> accounts.Books | None:
+        name = self._options.get("account")
+        return None if name is None else accounts.read(self._journal, name)
 
     def _is_finished(self, *, more: bool = False) -> bool:
         """Whether driving the run would change nothing. `more` is a top-up or a retry."""
@@ -312,7 +325,7 @@ def _require_same(run: Row, now: dict[str, str]) -> None:
         Marks.of(Settings.model_validate_json(run["settings"])).whole,
         json.loads(run["job"]),
     )
-    was |= {name: begun[name] for name in ("budget", "documents")}
+    was |= {name: begun[name] for name in ("budget", "account", "documents") if name in begun}
     was |= {name: now[name] for name in ("model", "coordinator_model") if now[name] == begun[name]}
     if differs := [name.replace("_", " ") for name in differences(was, now)]:
         raise InputError(

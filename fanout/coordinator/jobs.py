@@ -55,6 +55,12 @@ def new_job(goal: str, asked: Asked, held: ExitStack, *, spends: bool = True) ->
     if (state := options.get("state")) is not None:
         require_storable(state)
     budget = inputs.budget_of(options)
+    if (
+        "account" in options
+        and budget.unit is not Unit.USD
+        and (spends or budget.limit is not None)
+    ):
+        raise InputError(f"a run on an account needs a cap in dollars; give {option('budget')}")
     workers = resolve(asked.model or Model())
     leader = workers if asked.coordinator_model is None else resolve(asked.coordinator_model)
     code, tools_file = _code(goal, asked, options.get("tools"), held)

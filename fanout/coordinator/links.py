@@ -1,4 +1,4 @@
-"""The connections and rate limits that a coordinator's runs share."""
+"""The connections, rate limits and limit on calls in flight that a coordinator's runs share."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ from collections.abc import AsyncIterator, Hashable
 import trio
 
 from fanout.gate import Link, Pacer
+from fanout.gate.slots import SharedSlots
 from fanout.host import Host
 from fanout.models import Endpoint, connect
 
 
 class Links:
-    def __init__(self) -> None:
+    def __init__(self, max_in_flight: int | None = None) -> None:
+        self.slots = None if max_in_flight is None else SharedSlots(max_in_flight)
         self._links: dict[Hashable, Link] = {}
         self._users: Counter[Hashable] = Counter()
         self._pacers: dict[Hashable, Pacer] = {}

@@ -73,6 +73,7 @@ class Options(ResumeOptions[T], total=False):
 
     budget: Amount | None
     budget_tokens: int | str | None
+    account: str | None
 
     strategy: Literal["auto"] | StrategyName | None
     shape: Shape | None

@@ -6,10 +6,9 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-import trio
-
 from budgets import Unit, Usage
 from fanout.gate.pacing import Pacer
+from fanout.gate.slots import Slots
 from fanout.gate.steps import Outcome, Step
 from fanout.gate.terms import Terms
 from fanout.journal import codec
@@ -47,7 +46,7 @@ class ModelCall(Step[Response]):
     bound: int
     terms: Terms
     link: Link
-    slots: trio.Semaphore
+    slots: Slots
     timeout: float
     cap: int = 0
     sent_at: float | None = None

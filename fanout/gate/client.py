@@ -12,6 +12,7 @@ import trio
 
 from fanout.gate.calls import Link, ModelCall, Response
 from fanout.gate.gate import Gate
+from fanout.gate.slots import Slots
 from fanout.gate.steps import Attempt
 from fanout.gate.terms import Terms
 from fanout.gate.waiters import Want
@@ -30,9 +31,7 @@ _REASONS = {Fault.TIMED_OUT: Reason.TIMED_OUT, Fault.FILTERED: Reason.REFUSED}
 class ModelClient:
     """One model's price, pacing, retries and health. All of a run's clients share its `slots`."""
 
-    def __init__(
-        self, gate: Gate, terms: Terms, link: Link, pace: Pace, slots: trio.Semaphore
-    ) -> None:
+    def __init__(self, gate: Gate, terms: Terms, link: Link, pace: Pace, slots: Slots) -> None:
         self.gate = gate
         self.terms = terms
         self.link = link

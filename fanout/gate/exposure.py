@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import trio
+from collections.abc import Callable
 
-from budgets import Ledger
+import trio
 
 _PARTS = 3
 
@@ -12,9 +12,9 @@ _PARTS = 3
 class Exposure:
     """At most a third of what is left, or one hold if that is more. First come, first served."""
 
-    def __init__(self, ledger: Ledger, *, limited: bool) -> None:
+    def __init__(self, left: Callable[[], int], *, limited: bool) -> None:
         self._limited = limited
-        self._ledger = ledger
+        self._left = left
         self._amount = 0
         self._line = trio.Lock()
         self._landed = trio.Event()
@@ -32,5 +32,4 @@ class Exposure:
         self._landed.set()
 
     def _fits(self, hold: int) -> bool:
-        left = self._ledger.granted - self._ledger.spent
-        return not self._amount or _PARTS * (self._amount + hold) <= left
+        return not self._amount or _PARTS * (self._amount + hold) <= self._left()

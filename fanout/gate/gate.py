@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import trio
 
 from budgets import Hold, Ledger, Share, Unit, Usage
+from fanout.gate.draws import Draw
 from fanout.gate.exposure import Exposure
 from fanout.gate.steps import Attempt, Outcome, Step
 from fanout.gate.waiters import Waiters, Want
@@ -32,7 +33,8 @@ _TO_JUDGE = 1  # seconds, for workers to give their verdicts on the last replies
 class Gate:
     """`spare` says how much of the money that no share owns may replace lost holds.
 
-    `asked_to_stop` is consulted before every step leaves, so none leaves after a request.
+    `asked_to_stop` is consulted before every step leaves, so none leaves after a request. In a run
+    on an account, its `draw` must cover each hold too.
     """
 
     def __init__(
@@ -44,6 +46,7 @@ class Gate:
         spare: Callable[[], int],
         exposure: Exposure,
         asked_to_stop: Callable[[], Interrupted | None],
+        draw: Draw | None = None,
     ) -> None:
         self.log = log
         self.waiters = Waiters()
@@ -56,6 +59,7 @@ class Gate:
         self._spare = spare
         self._exposure = exposure
         self._asked_to_stop = asked_to_stop
+        self._draw = draw
         self._in_flight = 0
         self._released: dict[Share, trio.Event] = {}
         self._waits: set[trio.CancelScope] = set()
@@ -81,7 +85,7 @@ class Gate:
 
     def stop(self, attempt: Attempt, error: FanoutError) -> FanoutError:
         """Let nothing more leave. Calls in flight are paid for, so they are left to finish."""
-        stopped = self._close(error)
+        stopped = self.close(error)
         attempt.halt_with(stopped)
         return type(stopped)(*stopped.args)
 
@@ -111,7 +115,7 @@ class Gate:
         """Look up, hold, journal, send, settle, journal."""
         if (result := attempt.recall(step.key)) is not None:
             return step.revive(result)
-        hold, hold_usd = await self._hold(attempt, step)
+        hold, hold_usd, day = await self._hold(attempt, step)
         exposed = 0
         try:
             with self.unless_stopped(attempt):
@@ -124,7 +128,7 @@ class Gate:
             raise
         number, began = next(self.numbers), None
         outcome: Outcome[Any] = Outcome(None, "interrupted", cost=0)
-        self._journal_intent(attempt, step, number, hold.amount, hold_usd)
+        self._journal_intent(attempt, step, number, hold.amount, hold_usd, day)
         try:
             await self.log.flush()
             self._heed()
@@ -152,18 +156,19 @@ class Gate:
         """Whether the run has been asked to stop."""
         if self.interrupted is None and (request := self._asked_to_stop()) is not None:
             self.interrupted = request
-            self._close(request)
+            self.close(request)
             self._events.emit("stopping", calls=self._in_flight, seconds=TO_STOP)
         return self.interrupted is not None
 
-    def _close(self, error: FanoutError) -> FanoutError:
+    def close(self, error: FanoutError) -> FanoutError:
         self.stopped = self.stopped or error
         self.waiters.poke()
         for wait in self._waits:
             wait.cancel()
         return self.stopped
 
-    async def _hold(self, attempt: Attempt, step: Step[T]) -> tuple[Hold, int]:
+    async def _hold(self, attempt: Attempt, step: Step[T]) -> tuple[Hold, int, str | None]:
+        """The hold, it in dollars, and the day in which an account counts it."""
         ledger, share = self._ledger, attempt.share
         # The spender's other calls will hand back most of their holds; timing must not decide.
         while ledger.spendable(share) < step.worst and share.held:
@@ -171,7 +176,13 @@ class Gate:
         if ledger.spendable(share) < step.worst and share.uncertain > share.replaced:
             await self._replace_losses(attempt, step)
         self.require_running(attempt)  # an outage eats holds, and that is no task's fault
-        money = ledger.spendable(share)
+        money, day = ledger.spendable(share), None
+        if self._draw is not None and money >= step.least:
+            with self.unless_stopped(attempt):
+                covered, day = await self._draw.cover(share, step.worst, step.least)
+            if covered < step.least:
+                raise Excluded(Reason.OVER_BUDGET, self._draw.ran_out)
+            money = min(covered, ledger.spendable(share))
         if money < step.least:
             show = self.unit.show
             note = f"its next call could cost {show(step.least)}, "
@@ -180,7 +191,7 @@ class Gate:
                 note += f" after {show(share.uncertain)} was lost to calls of unknown cost"
             raise Excluded(Reason.OVER_BUDGET, note)
         amount, usd = step.fit(money)
-        return ledger.hold(share, amount), usd
+        return ledger.hold(share, amount), usd, day
 
     async def _replace_losses(self, attempt: Attempt, step: Step[T]) -> None:
         share = attempt.share
@@ -206,13 +217,13 @@ class Gate:
             released.set()
 
     def _journal_intent(
-        self, attempt: Attempt, step: Step[T], number: int, hold: int, hold_usd: int
+        self, attempt: Attempt, step: Step[T], number: int, hold: int, usd: int, day: str | None
     ) -> None:
         self.log.writer.write(
             calls.INTENT,
             *(self.log.run, number, attempt.task, attempt.number, step.parent, step.key),
             *(step.role, step.kind, step.name, step.effect, step.retry, step.continuation),
-            *(hold, hold_usd, time.time(), attempt.stage),
+            *(hold, usd, time.time(), attempt.stage, day),
         )
 
     def _journal_outcome(

@@ -33,6 +33,59 @@ CREATE TABLE rows (
 ALTER TABLE calls ADD COLUMN stage TEXT;
 ALTER TABLE calls ADD COLUMN request_id TEXT;   -- the provider's
 ALTER TABLE calls ADD COLUMN status INTEGER;    -- of HTTP, where the call failed
+ALTER TABLE calls ADD COLUMN day TEXT;          -- the UTC day of its hold, in a run on an account
+
+-- Budgets in nano-dollars that many runs share; see accounts.py.
+CREATE TABLE accounts (name TEXT PRIMARY KEY, budget INTEGER NOT NULL, per TEXT NOT NULL) WITHOUT ROWID;
+-- These two outlive deleted runs.
+CREATE TABLE account_runs (run INTEGER PRIMARY KEY, account TEXT NOT NULL);
+CREATE TABLE account_days (
+    account TEXT NOT NULL, day TEXT NOT NULL, spent INTEGER NOT NULL, PRIMARY KEY (account, day)
+) WITHOUT ROWID;
+-- One for each running run that is on an account.
+CREATE TABLE draws (
+    run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    ceiling INTEGER NOT NULL,
+    renews TEXT,                -- the day on which it lapses
+    waiting_since REAL,         -- while the run can do nothing for want of `short` more
+    short INTEGER NOT NULL
+);
+
+CREATE TRIGGER run_put_on_account AFTER INSERT ON notes WHEN new.kind = 'account' BEGIN
+    INSERT INTO account_runs VALUES (new.run, new.key);
+END;
+CREATE TRIGGER account_charged AFTER UPDATE OF state ON calls
+WHEN new.day IS NOT NULL AND old.state = 'sent' BEGIN
+    INSERT INTO account_days SELECT account, new.day, new.cost FROM account_runs WHERE run = new.run
+    ON CONFLICT DO UPDATE SET spent = spent + excluded.spent;
+END;
+CREATE TRIGGER draw_ended AFTER UPDATE OF status ON runs WHEN new.status != 'running' BEGIN
+    DELETE FROM draws WHERE run = new.id;
+END;
+
+-- The same in every copy of this journal, and in no other.
+CREATE TABLE identity (id TEXT NOT NULL);
+INSERT INTO identity SELECT ifnull(min(started), hex(randomblob(8))) FROM spend;
+
+-- How each pipeline's last finished run ended.
+ALTER TABLE last_runs ADD COLUMN status TEXT;
+ALTER TABLE last_runs ADD COLUMN ended REAL;
+UPDATE last_runs SET (status, ended) = (
+    SELECT status, max(ended) FROM runs
+    WHERE pipeline = last_runs.pipeline AND status IN ('complete', 'partial', 'failed')
+);
+DROP TRIGGER run_moved;
+CREATE TRIGGER run_moved AFTER UPDATE OF status ON runs WHEN new.status != old.status BEGIN
+    UPDATE run_totals SET runs = runs - 1 WHERE pipeline = old.pipeline AND status = old.status;
+    INSERT INTO run_totals VALUES (new.pipeline, new.status, 1)
+    ON CONFLICT DO UPDATE SET runs = runs + 1;
+    INSERT INTO last_runs
+    SELECT new.pipeline, ifnull((SELECT coordination_share FROM bills WHERE run = new.id), 0),
+        new.status, new.ended
+    WHERE new.status IN ('complete', 'partial', 'failed')
+    ON CONFLICT DO UPDATE SET coordination_share = excluded.coordination_share,
+        status = excluded.status, ended = excluded.ended;
+END;
 
 UPDATE calls SET stage = CASE role WHEN 'check' THEN 'merge' ELSE role END;
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from fanout.journal import file
 from fanout.journal.locks import Locks
-from fanout.records.errors import InputError, JournalError
+from fanout.records.errors import InputError, JournalError, RunBusy
 from fanout.records.spelling import option
 
 Row = sqlite3.Row
@@ -121,7 +121,7 @@ class Journal:
         with file.explained(self.path):
             lock = self.locks.take_run(run, patience=1)  # a reader may be looking for a moment
         if lock is None:
-            raise JournalError(
+            raise RunBusy(
                 f"run {name!r} is already being driven; wait for it, or end it with `fanout stop`"
             )
         try:

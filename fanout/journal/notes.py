@@ -9,6 +9,7 @@ from fanout.journal.journal import Journal
 from fanout.journal.writer import Statement
 
 Kind = Literal[
+    "account",  # the name of the one that the run is on -> null
     "warning",  # its text -> null
     "not_checked",  # what -> why, for the run as a whole
     "cannot_cover",  # the same
@@ -17,7 +18,7 @@ Kind = Literal[
     "layout",  # "results:turn" -> the room and inner cap of a narrowed merge, or null; see Tree
     "failures",  # a step of the coordinator's -> how often it has failed for good
     "sample",  # "" -> {"documents", "of", "scale"}
-    "finish",  # "" -> {"add_budget", "retry_excluded", "ran_into", "needed"}: what would finish it
+    "finish",  # "" -> {"add_budget", "retry_excluded", "ran_into", "account", "needed"}
     "options",  # "" -> {"folder", "options"}: for a rerun; null if only a program could give them
     "state",  # a change's key -> {"author", "attempt", "state"}; key and author "" at the start
     "turn",  # the key of the call that ended a turn, or "" -> the participant that it passed to

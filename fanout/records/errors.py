@@ -34,9 +34,13 @@ class InputError(FanoutError, ValueError):
 
 
 class JournalError(FanoutError):
-    """The journal cannot be opened or written, or another process is driving the run."""
+    """The journal cannot be opened or written, or the run is busy."""
 
     mid_run = False  # whether money may have been spent before it
+
+
+class RunBusy(JournalError):
+    """Another process, or another call in this one, is driving the run. Nothing was done to it."""
 
 
 class Stopped(FanoutError):

@@ -107,11 +107,15 @@ class TaskWaiting(_Event):
 
 
 class TaskFinished(_Event):
+    """With `event_content`, it has a trusted task's `result`, and its typed `value` as JSON."""
+
     event: Literal["task_finished"]
     task: str
     trusted: bool
     reason: Reason | None
     note: str | None
+    result: NotRequired[str | None]
+    value: NotRequired[Any]
 
 
 class CallStarted(_CallEvent):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from budgets import Ledger
+from fanout.journal.accounts import Books
 from fanout.records.errors import InputError
 from fanout.records.estimates import Estimate, PlannedTask
 from fanout.records.plan import Plan
@@ -17,7 +18,13 @@ from fanout.run.working import Work
 
 
 def estimate(
-    job: Job, tasks: Sequence[TaskState], warnings: Sequence[str], *, done: int = 0, spent: int = 0
+    job: Job,
+    tasks: Sequence[TaskState],
+    warnings: Sequence[str],
+    account: Books | None = None,
+    *,
+    done: int = 0,
+    spent: int = 0,
 ) -> Estimate:
     """The first `done` stages have run, and `spent` this."""
     unit, limit, stages = job.budget.unit, job.budget.limit, job.stages[done:]
@@ -35,6 +42,12 @@ def estimate(
             *warnings,
             f"the budget of {unit.show(limit)} looks too small: about "
             f"{unit.show(enough)} should finish the job, so some tasks may go unfunded",
+        ]
+    if account is not None and account.remaining < min(enough, job.budget.grant):
+        warnings = [
+            *warnings,
+            f"the account {account.name!r} has {unit.show(account.remaining)} left of its "
+            f"{account.terms}, and about {unit.show(enough)} should finish the job",
         ]
     work = next(stage for stage in stages if isinstance(stage, Work))
     funds, todo = Funds(Ledger(job.budget.grant, settled=spent), known), work.todo(tasks)

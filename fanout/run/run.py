@@ -13,9 +13,11 @@ import trio
 
 from budgets import Ledger, Share
 from fanout.gate import Gate, Link, ModelClient, Terms
+from fanout.gate.draws import Draw
 from fanout.gate.exposure import Exposure
+from fanout.gate.slots import SharedSlots, Slots
 from fanout.host import Host, ungrouped
-from fanout.journal import RunLog, calls, effects, tasks
+from fanout.journal import RunLog, accounts, calls, effects, tasks
 from fanout.records.errors import (
     ContextFull,
     Excluded,
@@ -55,6 +57,7 @@ class Run:
         events: Events,
         *,
         concurrency: int,
+        shared_slots: SharedSlots | None = None,
         deadline: float = math.inf,
         retry_excluded: bool = False,
         topped_up: bool = False,
@@ -67,18 +70,23 @@ class Run:
         for task in job.code.plan or ():  # the journal has the tasks, but not their code
             self.tasks[task.id].task = task
         cut_off = effects.attempts_cut_off(log.journal, log.run) if retry_excluded else ()
+        # Whatever the account has now, raised or renewed, is a top-up for a run that it cut short.
+        topped_up |= bool((log.notes("finish").get("") or {}).get("account"))
         reopen(
             self.tasks.values(), retry_excluded=retry_excluded, topped_up=topped_up, cut_off=cut_off
         )
         spent = calls.spent_by_run(log.journal, log.run)
         ledger = Ledger(job.budget.grant, settled=spent.settled, uncertain=spent.uncertain)
         results = tasks.to_merge(log.journal, log.run)
-        self.funds = Funds(ledger, Results.of(each[1:] for each in results))
-        exposure = Exposure(ledger, limited=not job.pace.all_at_once)
+        account = accounts.of_run(log.journal, log.run)
+        self._draw = None if account is None else Draw(account, log, ledger)
+        self.funds = Funds(ledger, Results.of(each[1:] for each in results), self._draw)
+        exposure = Exposure(self.funds.left, limited=not job.pace.all_at_once)
         self.gate = Gate(
-            log, ledger, job.budget.unit, events, self.funds.spare, exposure, asked_to_stop
+            *(log, ledger, job.budget.unit, events),
+            *(self.funds.spare_of_budget, exposure, asked_to_stop, self._draw),
         )
-        slots = trio.Semaphore(concurrency)
+        slots = Slots(concurrency, shared_slots)
         self.clients = {
             terms: ModelClient(self.gate, terms, link, job.pace, slots)
             for terms, link in links.items()
@@ -97,7 +105,8 @@ class Run:
         log, job = self.log, self.job
         log.open(job.settings, job.pace, job.budget)
         try:
-            error = await self._until_stopped(job.stages[:until])
+            async with self._drawing():
+                error = await self._until_stopped(job.stages[:until])
             await log.flush()
             if error is not None and self.gate.interrupted is not None:
                 log.close("interrupted")
@@ -138,6 +147,11 @@ class Run:
             raise
         attempt.raise_halt()
 
+    def _drawing(self) -> contextlib.AbstractAsyncContextManager[None]:
+        if self._draw is None:
+            return contextlib.nullcontext()
+        return self._draw.open(self.funds, self.gate.waiters.poke, self.gate.close)
+
     async def _until_stopped(self, stages: Sequence[Stage]) -> FanoutError | None:
         async def cut_off() -> None:
             await self.gate.wind_down()
@@ -156,6 +170,7 @@ class Run:
         for index, stage in enumerate(stages):
             await self.log.flush()
             self.funds.keep_for([s for s in self.job.stages[index + 1 :] if s.pending(self)])
+            await self.funds.draw_for(stage)
             answer = self.log.answer
             try:
                 await stage.run(self)
@@ -178,22 +193,29 @@ class Run:
             if (each := stage.owed(self, results)) is not None:
                 owed.append(each)
                 results = each.results
-        way = None
+        way, draw, said = None, self._draw, [str(error)] if error else []
+        account = None
         if owed or error is not None:
             needed = sum(each.money for each in owed)
             needed += sum(s.reserve(results) for s in self.job.stages if s.pending(self))
             # A run that was stopped is not short of money.
             more = 0 if self.gate.stopped else self.funds.lacking(needed)
-            more = more or max((each.money for each in owed if each.top_up), default=0)
+            starved = max((each.money for each in owed if each.top_up), default=0)
+            if draw is not None and (draw.met or (starved and draw.smaller)):
+                account, starved = draw.account, 0
+                said.append(draw.why_short())
+            more = more or starved
             way = {
                 "add_budget": unit.exact(unit.round_up(more)) if more else None,
                 "retry_excluded": any(each.retry for each in owed),
                 "ran_into": error and error.limit,
                 "needed": needed,
+                "account": account,
             }
         log.note("finish", "", way)
         status = "complete" if whole and not owed else "partial"
-        log.close("failed" if log.answer is None else status, str(error) if error else None)
+        failed = log.answer is None and account is None
+        log.close("failed" if failed else status, "; ".join(said) or None)
 
     def _dispatch(self) -> Dispatch:
         job, gate, state = self.job, self.gate, None

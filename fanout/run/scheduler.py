@@ -6,7 +6,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import trio
 
@@ -22,7 +22,7 @@ from fanout.records.tasks import TRUSTED, TaskState
 from fanout.run.funds import Bid, Funds
 from fanout.run.stage import size_of, whole_need
 from fanout.tools import SharedState
-from merge import Piece, Reason, Trusted, Untrusted, Verdict
+from merge import Piece, Reason, Result, Trusted, Untrusted, Verdict
 
 # These never ran, so there is nothing to retry; whether they can run now is simply decided again.
 _NEVER_RAN = (Reason.UNFUNDED, Reason.BLOCKED)
@@ -86,10 +86,12 @@ class Scheduler:
         self._deadline = deadline
         self._queue: deque[_Queued] = deque()
         self._run_out = False
+        self._drawing = False
         self._funded: dict[Assignment, Share] = {}
         self._ready: deque[Assignment] = deque()
         self._unmet: dict[Assignment, int] = {}
         self._dependants: dict[str, list[Assignment]] = {}
+        self._for_copies: dict[str, Result] = {}
         self._running = 0
         self._widest = 0
 
@@ -141,6 +143,7 @@ class Scheduler:
         if gate.stopped is not None and self._state is not None:
             self._state.suspend()  # the holder of the turn may not have started
         waiters.admit()
+        self._drawing = False
         while gate.stopped is None and self._running - len(waiters) < self._concurrency:
             if self._ready:
                 self._start(labour, self._ready.popleft(), nursery)
@@ -149,9 +152,9 @@ class Scheduler:
                     wave = min(wave, max(self._widest, _SMALLEST_WAVE))
                 break
         gate.expect(wave)
-        if self._running and self._running == len(waiters):
+        if self._running and self._running == len(waiters) and not self._drawing:
             waiters.turn_away()
-        return self._running > 0
+        return self._running > 0 or self._drawing
 
     def _fund_next(self, labour: Labour) -> bool:
         """Settle the head of the queue. False if it has to wait, or there is none.
@@ -167,7 +170,7 @@ class Scheduler:
             whole = max(amount, self._least(labour, assignment)) if assignment.rest else amount
             if not self._run_out and funds.has(whole, count):
                 self._fund(assignment, amount, spent)
-            elif self._running or self.waiting:
+            elif self._draws_for(labour, assignment, whole) or self._running or self.waiting:
                 return False
             elif not self._run_out and funds.has(self._least(labour, assignment), count):
                 self._fund(assignment, min(amount, funds.spare(1)), spent)
@@ -177,6 +180,14 @@ class Scheduler:
                 self._refuse(labour, assignment)
         self._queue.popleft()
         return True
+
+    def _draws_for(self, labour: Labour, assignment: Assignment, amount: int) -> bool:
+        """Whether the run's account may yet give it, in which case it has been asked."""
+        if self._funds.on_account and not self._run_out:
+            least, idle = self._least(labour, assignment), self._running == len(self._gate.waiters)
+            results = 1 + len(assignment.rest)
+            self._drawing = self._funds.ask(amount, min(least, amount), results, idle=idle)
+        return self._drawing
 
     def _least(self, labour: Labour, assignment: Assignment) -> int:
         """With short replies. A file's parts can wait for each other's holds."""
@@ -205,7 +216,7 @@ class Scheduler:
 
         So after one file, all are refused, unless no part of the budget could have paid for it.
         """
-        note, file = "the budget ran out first", [assignment, *assignment.rest]
+        note, file = self._funds.ran_out, [assignment, *assignment.rest]
         if assignment.tasks[0].source is not None and not self._run_out:
             if self._funds.could_have(self._least(labour, assignment), len(file)):
                 self._run_out = True
@@ -286,16 +297,20 @@ class Scheduler:
                 self._funds.add_result(state.tokens, state.bytes)
             else:
                 state.end(verdict.reason, verdict.note)
-            self._record(state, verdict)
+            result = verdict.result if isinstance(verdict, Trusted) else None
+            if result and self._events.content and state.id in self._dependants:
+                self._for_copies[state.id] = result
+            self._record(state, verdict, result)
         return list(assignment.tasks)
 
     def _pass_on(self, judged: list[TaskState]) -> None:
         while judged:
             state = judged.pop()
+            result = self._for_copies.pop(state.id, None)
             for dependant in filter(_is_open, self._dependants.pop(state.id, ())):
                 if (copy := dependant.tasks[0]).same_as is not None:
                     copy.follow(state)
-                    self._record(copy, None)
+                    self._record(copy, None, result)
                 elif state.verdict != TRUSTED:
                     note = f"it depends on {state.id}, which is {state.verdict}"
                     judged += self._exclude(dependant, Reason.BLOCKED, note)
@@ -304,16 +319,17 @@ class Scheduler:
                     if not self._unmet[dependant] and dependant in self._funded:
                         self._ready.append(dependant)
 
-    def _record(self, state: TaskState, verdict: Verdict | None) -> None:
+    def _record(self, state: TaskState, verdict: Verdict | None, result: Result | None) -> None:
         self._gate.log.judge(state, verdict)
         if self._state is not None:
             self._state.retire(state.id)
         if self._events:
             trusted = state.verdict == TRUSTED
             reason = None if trusted else Reason(str(state.verdict))
-            self._events.emit(
-                "task_finished", task=state.id, trusted=trusted, reason=reason, note=state.note
-            )
+            told: dict[str, Any] = {"trusted": trusted, "reason": reason, "note": state.note}
+            if self._events.content:
+                told |= {"result": result and result.text, "value": result and result.value}
+            self._events.emit("task_finished", task=state.id, **told)
 
 
 def _is_open(assignment: Assignment) -> bool:

@@ -101,7 +101,8 @@ class Tree:
         log, full, key = self._run.log, self._budget.layout, f"{self._answers.trusted}:{turn}"
         if key not in self._layouts and "" not in self._layouts:
             sizes = Results.of(size_of(e) if isinstance(e, Piece) else e[1:] for e in level)
-            layout = self._budget.affordable(sizes, self._share.balance) if level else full
+            money = self._run.funds.at_hand(self._share)
+            layout = self._budget.affordable(sizes, money) if level else full
             self._layouts[key] = None if layout == full else (layout.room, layout.inner)
             log.note("layout", key, self._layouts[key])
         room, inner = self._layouts.get(key) or (full.room, full.inner)

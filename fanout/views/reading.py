@@ -173,7 +173,8 @@ class _Reader:
         amount = way["add_budget"]
         rows = self._rows("SELECT DISTINCT ran_into FROM tasks WHERE run = ?")
         limits = tuple(sorted({way.get("ran_into"), *(row[0] for row in rows)} - {None}))
-        return Finish(None if amount is None else Decimal(amount), way["retry_excluded"], limits)
+        more = None if amount is None else Decimal(amount)
+        return Finish(more, way["retry_excluded"], limits, way.get("account"))
 
     def _projection(self) -> tuple[Projection | None, list[str]]:
         """The cost of all the documents with nothing reused, and what to say of that."""

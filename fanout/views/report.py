@@ -97,12 +97,14 @@ class Bill:
 class Finish:
     """The arguments of the resume that would finish a run. The amount is enough at the worst.
 
-    `limits` are the model's settings that were run into, and must be corrected too.
+    `limits` are the model's settings that were run into, and must be corrected too. `account` is
+    the one whose budget was met, and must be raised or renew first.
     """
 
     add_budget: Decimal | None
     retry_excluded: bool
     limits: tuple[Limit, ...] = ()
+    account: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,82 +4,100 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from budgets import Unit
 from fanout.journal import Journal, Row, spend
+from fanout.records.errors import InputError
+from fanout.views.bills import exact
 
 _COLUMNS = ("pipeline", "model", "role", "day", "month")
 
-Group = tuple[str | None, ...]
+_Values = tuple[str | None, ...]
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Spend:
-    """Amounts are nano-dollars, whatever unit the runs' budgets had."""
+    """What one `group` has spent. `usd` includes the two other amounts, which may overlap.
 
-    usd: int = 0
-    coordination: int = 0
-    uncertain: int = 0
-    calls: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
+    A group has None for a tag or an account that its runs lack.
+    """
 
-    def add(self, row: Row) -> None:
-        self.usd += row["usd"]
-        self.coordination += row["usd"] * (row["role"] != "work")
-        self.uncertain += row["uncertain_usd"]
-        self.calls += row["calls"] * (row["model"] != "tool")
-        self.input_tokens += row["input"]
-        self.output_tokens += row["output"]
+    group: dict[str, str | None]
+    usd: Decimal
+    coordination_usd: Decimal
+    uncertain_usd: Decimal
+    calls: int
+    input_tokens: int
+    output_tokens: int
 
     def to_json(self) -> dict[str, Any]:
+        amounts = ("usd", "coordination_usd", "uncertain_usd")
         return {
-            "usd": Unit.USD.exact(self.usd),
-            "coordination_usd": Unit.USD.exact(self.coordination),
-            "uncertain_usd": Unit.USD.exact(self.uncertain),
-            "calls": self.calls,
-            "input_tokens": self.input_tokens,
-            "output_tokens": self.output_tokens,
+            **({"group": self.group} if self.group else {}),
+            **{name: f"{getattr(self, name):f}" for name in amounts},
+            **{name: getattr(self, name) for name in ("calls", "input_tokens", "output_tokens")},
         }
 
 
 def read_spend(
     journals: Iterable[str | os.PathLike[str]], by: Sequence[str], month: str | None = None
-) -> tuple[dict[Group, Spend], Spend]:
-    """The spend of each group, and of all. Runs without a tag in `by` have None for it."""
-    groups, total = defaultdict[Group, Spend](Spend), Spend()
-    for row in _distinct(journals, month):
-        groups[tuple(_value(row, key) for key in by)].add(row)
-        total.add(row)
-
-    def order(group: Group) -> tuple[object, ...]:
-        dates = [value for key, value in zip(by, group, strict=True) if key in ("day", "month")]
-        return dates, -groups[group].usd, [value or "" for value in group]
-
-    return {group: groups[group] for group in sorted(groups, key=order)}, total
-
-
-def _distinct(journals: Iterable[str | os.PathLike[str]], month: str | None) -> Iterable[Row]:
-    """A run that is in several journals, as in a backup, counts as far as it got in any."""
-    rows: dict[tuple[object, ...], Row] = {}
+) -> tuple[list[Spend], Spend]:
+    """The spend of each group, by date and then the dearest first, and the spend of all."""
+    require_month(month)
+    rows: list[Row] = []
     for path in journals:
         with Journal(path) as journal:
-            for row in spend.by_day(journal, month):
-                key = tuple(row[name] for name in ("run", "started", "day", "model", "role"))
-                if key not in rows or rows[key]["calls"] < row["calls"]:
-                    rows[key] = row
-    return rows.values()
+            rows += spend.by_day(journal, month)
+    rows, groups = distinct(rows), defaultdict[_Values, list[Row]](list)
+    for row in rows:
+        groups[tuple(_value(row, key) for key in by)].append(row)
+
+    def order(each: Spend) -> tuple[object, ...]:
+        dates = [each.group[key] for key in by if key in ("day", "month")]
+        return dates, -each.usd, [value or "" for value in each.group.values()]
+
+    sums = (_sum(dict(zip(by, values, strict=True)), own) for values, own in groups.items())
+    return sorted(sums, key=order), _sum({}, rows)
+
+
+def require_month(month: str | None) -> None:
+    if month is not None and not re.fullmatch(r"[0-9]{4}-(0[1-9]|1[0-2])", month):
+        raise InputError(f"{month!r} is not a month; write it like 2026-11")
+
+
+def distinct(rows: Iterable[Row]) -> list[Row]:
+    """A run that is in several journals, as in a backup, counts as far as it got in any."""
+    kept: dict[tuple[object, ...], Row] = {}
+    for row in rows:
+        key = tuple(row[name] for name in ("run", "started", "day", "model", "role"))
+        if key not in kept or kept[key]["calls"] < row["calls"]:
+            kept[key] = row
+    return list(kept.values())
+
+
+def _sum(group: dict[str, str | None], rows: Sequence[Row]) -> Spend:
+    return Spend(
+        group=group,
+        usd=exact(Unit.USD, sum(row["usd"] for row in rows)),
+        coordination_usd=exact(Unit.USD, sum(row["usd"] for row in rows if row["role"] != "work")),
+        uncertain_usd=exact(Unit.USD, sum(row["uncertain_usd"] for row in rows)),
+        calls=sum(row["calls"] for row in rows if row["model"] != "tool"),
+        input_tokens=sum(row["input"] for row in rows),
+        output_tokens=sum(row["output"] for row in rows),
+    )
 
 
 def _value(row: Row, key: str) -> str | None:
-    """`tag:` reaches a tag that is named like a column."""
+    """`tag:` reaches a tag that is named like a column. A run on no account may have the tag."""
     if key == "month":
         return str(row["day"][:7])
-    if key in _COLUMNS:
+    if key in _COLUMNS or (key == "account" and row[key] is not None):
         return str(row[key])
     tags: dict[str, str] = json.loads(row["tags"])
     return tags.get(key, tags.get(key.removeprefix("tag:")))

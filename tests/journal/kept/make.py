@@ -96,7 +96,9 @@ async def make(path):
                     run_id=name,
                 )
     names = ["complete", "partial", "waiting", "in-doubt", "interrupted"]
-    return [coordinator.report(name).to_json() for name in names]
+    reports = [coordinator.report(name).to_json() for name in names]
+    # Its commands name the journal's path, which a copy does not have.
+    return [{key: each[key] for key in each if key != "next_steps"} for each in reports]
 
 
 if __name__ == "__main__":
