@@ -6,18 +6,20 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
-from budgets import Unit, Usage
+from budgets import Unit
+from fanout.gate.health import Health
 from fanout.gate.pacing import Pacer
+from fanout.gate.prefixes import Prefix
 from fanout.gate.slots import Slots
 from fanout.gate.steps import Outcome, Step
 from fanout.gate.terms import Terms
 from fanout.journal import codec
-from fanout.models import Sender
+from fanout.models import Endpoint, Sender
 from fanout.records import tokens
 from fanout.records.messages import Ending, Failure, Fault, Reply, Request
 
 # These faults are answers to that exact request, and the caller builds on them, so they replay.
-_FINAL = (Fault.TOO_LONG, Fault.FILTERED)
+_FINAL = (Fault.TOO_LONG, Fault.FILTERED, Fault.MALFORMED)
 _LABELS = {Ending.LENGTH: "cut", Ending.REFUSED: "refused", Ending.UNKNOWN: "unknown_ending"}
 
 
@@ -31,11 +33,12 @@ class Link:
 
 @dataclass(frozen=True, slots=True)
 class Response:
-    """A reply or a failure, with the output cap that was really sent."""
+    """A reply or a failure, with the output cap that was really sent, and the model that got it."""
 
     cap: int
     reply: Reply | None = None
     failure: Failure | None = None
+    model: str | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -47,22 +50,38 @@ class ModelCall(Step[Response]):
     terms: Terms
     link: Link
     slots: Slots
+    health: Health
     timeout: float
+    prefix: Prefix | None = None
     cap: int = 0
     sent_at: float | None = None
+    _writes: bool = False
+
+    @property
+    def as_sent(self) -> Request:
+        request = self.request
+        same = self.cap == request.max_output
+        return request if same else dataclasses.replace(request, max_output=self.cap)
 
     def fit(self, money: int) -> tuple[int, int]:
-        price, in_dollars = self.terms.price, self.terms.endpoint.price
+        terms, price = self.terms, self.terms.held
         self.cap, hold = self.request.max_output, self.worst
         if money < hold:
             self.cap = price.affordable(money, self.bound, self.cap)
             hold = price.worst(self.bound, self.cap)
-        if in_dollars is price:
+        if terms.unit is Unit.USD:
             return hold, hold
+        in_dollars = terms.endpoint.price_to_hold(in_batch=terms.batched)
         return hold, in_dollars.worst(self.bound, self.cap) if in_dollars else 0
 
     async def enter(self) -> None:
-        await self.slots.acquire()
+        self._writes = self.prefix is not None and await self.prefix.enter()
+        try:
+            await self.slots.acquire()
+        except BaseException:
+            self._leave_prefix()
+            raise
+        self.health.left()
         try:
             size = 0
             if self.terms.endpoint.tpm:
@@ -73,7 +92,9 @@ class ModelCall(Step[Response]):
             raise
 
     def leave(self) -> None:
+        self.health.landed()
         self.slots.release()
+        self._leave_prefix()
 
     def details(self, content: bool) -> dict[str, Any]:
         details: dict[str, Any] = {"provider": self.terms.endpoint.provider, "cap": self.cap}
@@ -82,55 +103,37 @@ class ModelCall(Step[Response]):
         return details
 
     async def send(self) -> Outcome[Response]:
-        request = self.request
-        if self.cap != request.max_output:
-            request = dataclasses.replace(request, max_output=self.cap)
-        got = await self.link.sender.send(request, self.timeout)
-        return self._replied(got) if isinstance(got, Reply) else self._failed(got)
+        got = await self.link.sender.send(self.as_sent, self.timeout)
+        return outcome_of(got, self.cap, self.terms.endpoint, self.terms.unit)
 
     def revive(self, result: str) -> Response:
         return codec.load(Response, result)
 
-    def _replied(self, reply: Reply) -> Outcome[Response]:
-        response = Response(self.cap, reply)
-        barren = not (reply.message.text.strip() or reply.message.calls)
-        label = _LABELS.get(reply.ending, "empty" if barren else "ok")
-        cost, usd = self._bill(reply.usage, reply.reported_cost)
-        return Outcome(
-            response,
-            label,
-            cost=cost,
-            usd=usd,
-            result=codec.dump(response),
-            usage=reply.usage,
-            barren=barren,
-            first_token=reply.first_token,
-            request_id=reply.request_id,
-        )
+    def _leave_prefix(self) -> None:
+        if self.prefix is not None:
+            self.prefix.leave(wrote=self._writes)
 
-    def _failed(self, failure: Failure) -> Outcome[Response]:
-        response = Response(self.cap, failure=failure)
-        billed = failure.usage or failure.maybe_billed
-        cost, usd = self._bill(failure.usage, None) if billed else (0, 0)
-        result = codec.dump(response) if failure.fault in _FINAL else None
-        return Outcome(
-            response,
-            failure.fault,
-            cost=cost,
-            usd=usd,
-            result=result,
-            usage=failure.usage,
-            barren=True,
-            error=failure.message,
-            request_id=failure.request_id,
-            status=failure.status,
-        )
 
-    def _bill(self, usage: Usage | None, reported: int | None) -> tuple[int | None, int]:
-        """The cost in the ledger's unit, None if it cannot be known, and the cost in dollars."""
-        usd, listed = reported, self.terms.endpoint.price
-        if usd is None and usage is not None:
-            usd = listed.cost(usage) if listed else 0
-        if self.terms.unit is Unit.USD:
-            return usd, usd or 0
-        return None if usage is None else usage.total, usd or 0
+def outcome_of(got: Reply | Failure, cap: int, endpoint: Endpoint, unit: Unit) -> Outcome[Response]:
+    """What is booked for a call that was sent with this `cap`, live or in a batch."""
+    if isinstance(got, Reply):
+        response, usd = Response(cap, got, model=endpoint.name), got.reported_cost
+        barren = not (got.message.text.strip() or got.message.calls)
+        label = _LABELS.get(got.ending, "empty" if barren else "ok")
+        outcome = Outcome(response, label, 0, barren=barren, first_token=got.first_token)
+    else:
+        response, usd = Response(cap, failure=got, model=endpoint.name), None
+        outcome = Outcome(response, got.fault, 0, barren=True, error=got.message, status=got.status)
+    if isinstance(got, Reply) or got.fault in _FINAL:
+        outcome.result = codec.dump(response)
+    usage = outcome.usage = got.usage
+    outcome.request_id = got.request_id
+    if isinstance(got, Failure) and not got.billable:
+        return outcome
+    if usage is not None and (price := endpoint.price_to_book(got)) is not None:
+        usd = price.cost(usage) if usd is None else usd
+        if unit is Unit.USD and (usage.cached or usage.cache_write):
+            outcome.saved = price.saved(usage)
+    outcome.usd = usd or 0
+    outcome.cost = usd if unit is Unit.USD else usage.total if usage else None
+    return outcome

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import random
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,11 +14,13 @@ import trio
 
 from fanout.gate.calls import Link, ModelCall, Response
 from fanout.gate.gate import Gate
+from fanout.gate.health import Health
+from fanout.gate.prefixes import Prefixes
 from fanout.gate.slots import Slots
 from fanout.gate.steps import Attempt
 from fanout.gate.terms import Terms
 from fanout.gate.waiters import Want
-from fanout.records.errors import ContextFull, Excluded, FanoutError, Stopped
+from fanout.records.errors import ContextFull, Excluded, FanoutError, Malformed, Stopped
 from fanout.records.messages import Failure, Fault, Reply, Request
 from fanout.records.settings import Pace, Role
 from fanout.records.spelling import either
@@ -24,20 +28,35 @@ from merge import Reason
 
 _RETRIED = (Fault.UNREACHABLE, Fault.RATE_LIMITED, Fault.TRANSIENT, Fault.TIMED_OUT)
 _RATE_LIMITED_TRIES = 12  # counted apart, so that rate limits cost time and not workers
+_FLEX_TRIES = 48  # about a quarter of an hour: to be refused for a while is what flex is cheap for
 _LONGEST_PAUSE = 300  # seconds; past it, stopping and resuming beats looking hung
 _REASONS = {Fault.TIMED_OUT: Reason.TIMED_OUT, Fault.FILTERED: Reason.REFUSED}
+
+
+class _Down(Exception):
+    """The call is for the fallback to make."""
 
 
 class ModelClient:
     """One model's price, pacing, retries and health. All of a run's clients share its `slots`."""
 
-    def __init__(self, gate: Gate, terms: Terms, link: Link, pace: Pace, slots: Slots) -> None:
+    def __init__(
+        self,
+        gate: Gate,
+        terms: Terms,
+        link: Link,
+        pace: Pace,
+        slots: Slots,
+        fallback: ModelClient | None = None,
+    ) -> None:
         self.gate = gate
         self.terms = terms
         self.link = link
         self.pace = pace
         self.slots = slots
-        self.health = _Health(gate)
+        self.fallback = fallback
+        self.health = Health(gate)
+        self._prefixes = Prefixes(terms.endpoint)
         self._takes_schemas = True
 
     def with_schema(self, request: Request, schema: dict[str, Any]) -> Request:
@@ -55,64 +74,77 @@ class ModelClient:
 
         Raises `Excluded` if the task cannot have one, and `Stopped` if no task could.
         """
-        terms, cap = self.terms, request.max_output
-        call = ModelCall(
-            key=attempt.key("", "model", terms.endpoint.name, *_content(request)),
+        key = attempt.key("", "model", self.terms.endpoint.name, *_content(request))
+        if attempt.finished(key) or self.health.worth_a_call(self.pace.backoff):
+            call = self._call(attempt, key, role, request, bound, continuation=continuation)
+            with contextlib.suppress(_Down):
+                return await _Tries(self, attempt, call).run()
+        other = self.fallback
+        assert other is not None
+        asked, request = request, other._standing_in(request, role)
+        own, others = (each.terms.endpoint.schema_size(request) for each in (self, other))
+        bound += max(others - own, 0)
+        call = other._call(attempt, key, role, request, bound, continuation=continuation)
+        call.least = min(call.least, other.terms.held.worst(bound, asked.max_output))
+        return await _Tries(other, attempt, call, standing_in_for=self).run()
+
+    def _standing_in(self, request: Request, role: Role) -> Request:
+        """Another model's request, for this one. A merge's cap bounds its tree, so never grows."""
+        cap = self.terms.cap(request.max_output)
+        cap = (
+            cap
+            if role == "work" and self.terms.endpoint.reasoning
+            else min(cap, request.max_output)
+        )
+        schema = request.schema if self._takes_schemas else None
+        return replace(request, max_output=cap, schema=schema)
+
+    def _call(
+        self,
+        attempt: Attempt,
+        key: str,
+        role: Role,
+        request: Request,
+        bound: int,
+        *,
+        continuation: bool,
+    ) -> ModelCall:
+        terms, cap, name = self.terms, request.max_output, self.terms.endpoint.name
+        if attempt.heard_from_another(name):  # whose signed reasoning this one would refuse
+            messages = tuple(replace(each, opaque=None) for each in request.messages)
+            request = replace(request, messages=messages)
+        return ModelCall(
+            key=key,
             parent="",
             role=role,
             kind="model",
-            name=terms.endpoint.name,
-            worst=terms.price.worst(bound, cap),
-            least=terms.price.worst(bound, terms.floor(cap)),
+            name=name,
+            worst=terms.held.worst(bound, cap),
+            least=terms.held.worst(bound, terms.floor(cap)),
             continuation=continuation,
             request=request,
             bound=bound,
             terms=terms,
             link=self.link,
             slots=self.slots,
+            health=self.health,
             timeout=self.pace.timeout,
+            prefix=self._prefixes.of(request),
         )
-        return await _Tries(self, attempt, call).run()
-
-
-class _Health:
-    """It is down when a whole wave of new calls has failed with no success among them.
-
-    Retries are no evidence: a few tasks that always fail end up retrying alone. While it looks
-    down, only the holder of `probe` retries, so an outage costs one wave of calls.
-    """
-
-    def __init__(self, gate: Gate) -> None:
-        self._gate = gate
-        self.failing = 0  # calls that began to fail since the last success, new or not
-        self.last_error = ""
-        self.probe = trio.Lock()
-        self._streak = 0
-        self._last_served = -math.inf
-
-    @property
-    def suspect(self) -> bool:
-        return self._streak >= self._gate.wave
-
-    def served_since(self, time: float) -> bool:
-        """Whether a call that left after `time` got an answer. One from before proves nothing."""
-        return self._last_served > time
-
-    def succeeded(self, sent_at: float) -> None:
-        self._last_served = max(self._last_served, sent_at)
-        self._streak = self.failing = 0
-
-    def began_to_fail(self, error: str, *, new: bool) -> None:
-        self.last_error = error
-        self.failing += 1
-        self._streak += new
 
 
 class _Tries:
     """The tries at one call."""
 
-    def __init__(self, client: ModelClient, attempt: Attempt, call: ModelCall) -> None:
+    def __init__(
+        self,
+        client: ModelClient,
+        attempt: Attempt,
+        call: ModelCall,
+        standing_in_for: ModelClient | None = None,
+    ) -> None:
         self._client = client
+        self._first_choice = standing_in_for
         self._attempt = attempt
         self._call = call
         self._first_sent = math.inf
@@ -132,6 +164,7 @@ class _Tries:
         if response.failure is not None:
             raise await self._give_up(response.failure)
         assert response.reply is not None
+        self._attempt.heard_from(response.model or self._call.name)
         return response.reply, response.cap
 
     async def _retry(self) -> Response:
@@ -160,8 +193,12 @@ class _Tries:
             call.request = client.without_schema(call.request)
             return await self._try()
         if failure is None or failure.fault not in _RETRIED:
-            client.health.succeeded(call.sent_at)
+            client.health.served(call.sent_at)
             client.link.pacer.answered()
+            if failure is not None and failure.fault is Fault.REJECTED:
+                client.health.rejected(new=not self._attempt.failed_before(call.key))
+            else:
+                client.health.accepted(call.sent_at)
             return response
         self._last_error = failure.message
         if failure.fault is Fault.RATE_LIMITED:
@@ -184,21 +221,23 @@ class _Tries:
         return longest * random.uniform(0.5, 1)
 
     def _worth_retrying(self, response: Response) -> bool:
-        retries = self._client.pace.retries
+        client, retries = self._client, self._client.pace.retries
+        flex = client.terms.endpoint.tier == "flex"
         return (
             response.failure is not None
             and response.failure.fault in _RETRIED
             and retries > 0
             and self._failed <= retries
-            and self._limited < _RATE_LIMITED_TRIES
+            and self._limited < (_FLEX_TRIES if flex else _RATE_LIMITED_TRIES)
             and self._pause <= _LONGEST_PAUSE
+            and not (client.fallback and (client.health.suspect or client.health.down))
         )
 
     async def _sleep(self, seconds: float) -> None:
         health = self._client.health
         with self._client.gate.unless_stopped(self._attempt):
             await trio.sleep(seconds)
-            if health.suspect and not self._probing:
+            if health.suspect and not (self._probing or self._client.fallback):
                 await health.probe.acquire()
                 self._probing = True
         if not health.suspect:
@@ -209,30 +248,47 @@ class _Tries:
             self._probing = False
             self._client.health.probe.release()
 
-    async def _give_up(self, failure: Failure) -> FanoutError:
+    async def _give_up(self, failure: Failure) -> Exception:
         client, fault = self._client, failure.fault
         if fault is Fault.FATAL:
             return client.gate.stop(self._attempt, Stopped(failure.message))
         if fault is Fault.TOO_LONG:
             return ContextFull(Reason.FAILED, failure.message)
+        if fault is Fault.MALFORMED:
+            return Malformed(failure.message, failure.written)
+        if fault is Fault.REJECTED and await self._all_are_rejected():
+            return client.gate.stop(self._attempt, all_rejected(failure))
         if fault in _RETRIED and await self._provider_is_down(fault):
             long_wait = failure.retry_after if self._pause > _LONGEST_PAUSE else None
             return self._outage(failure.message, long_wait)
         tries = f" ({self._call.retry} tries)" if self._call.retry > 1 else ""
         return Excluded(_REASONS.get(fault, Reason.FAILED), failure.message + tries)
 
-    def _cannot_pay(self, error: Excluded) -> FanoutError:
+    def _cannot_pay(self, error: Excluded) -> Exception:
         """Holds lost while nobody was served are the provider's doing, and not the task's."""
-        health = self._client.health
+        health, lost = self._client.health, self._attempt.share.uncertain
         silent = health.failing > 1 and not health.served_since(self._first_sent)
-        if self._attempt.share.uncertain and (silent or health.suspect):
+        if lost and self._first_choice is not None:
+            return self._stop(self._first_choice, self._first_choice.health.last_error)
+        if lost and (silent or health.suspect):
             return self._outage(self._last_error or health.last_error)
         if not self._last_error:
             return error
         return Excluded(error.reason, f"{error.note}; its last try failed: {self._last_error}")
 
-    def _outage(self, error: str, wait: float | None = None) -> FanoutError:
-        gate, name = self._client.gate, self._client.terms.endpoint.name
+    def _outage(self, error: str, wait: float | None = None) -> Exception:
+        client = self._client
+        if client.fallback is None:
+            return self._stop(client, error, wait)
+        client.health.last_error = error
+        client.health.went_down(wait or client.pace.backoff)
+        client.gate.waiters.poke()
+        name, other = client.terms.endpoint.name, client.fallback.terms.endpoint.name
+        client.gate.log.note("warning", f"{name} had an outage, so calls went to {other} meanwhile")
+        return _Down()
+
+    def _stop(self, client: ModelClient, error: str, wait: float | None = None) -> FanoutError:
+        gate, name = client.gate, client.terms.endpoint.name
         if wait is None:
             message = f"{name} is not answering ({error}); resume when it is back"
         else:
@@ -244,22 +300,38 @@ class _Tries:
         return gate.stop(self._attempt, Stopped(message))
 
     async def _provider_is_down(self, fault: Fault) -> bool:
-        gate, health, attempt = self._client.gate, self._client.health, self._attempt
-        silent = not health.served_since(self._first_sent)
-        if fault is Fault.UNREACHABLE and silent:
+        """Where nothing can tell, a fallback gets the call, but a run is not stopped."""
+        client, health = self._client, self._client.health
+        silent, backed = not health.served_since(self._first_sent), client.fallback is not None
+        if health.down or (silent and (backed or fault is Fault.UNREACHABLE)):
             return True
-        if not self._client.pace.retries:  # one try is too little to go by
+        if not (client.pace.retries or backed):  # one try is too little to go by
             return False
         if fault is Fault.RATE_LIMITED:
             return silent or self._pause > _LONGEST_PAUSE
-        if health.suspect or not attempt.worker:
-            return health.suspect
-        # It may be the first to meet an outage. The calls of the tasks after it will tell.
+        if health.suspect or not self._attempt.worker:
+            return health.suspect or backed
         now = trio.current_time()
-        served = await gate.waiters.wait(
-            attempt.task, lambda: health.served_since(now), Want.EVIDENCE
-        )
-        return not served and gate.stopped is not None
+        await self._evidence(lambda: health.served_since(now) or health.down)
+        return not health.served_since(now) and (backed or client.gate.stopped is not None)
+
+    async def _all_are_rejected(self) -> bool:
+        health, now = self._client.health, trio.current_time()
+        if self._call.sent_at is None or not self._attempt.worker:
+            return False
+        if await health.rejects_all():
+            return True
+        await self._evidence(lambda: health.accepted_since(now))
+        return not health.accepted_since(now) and self._client.gate.stopped is not None
+
+    async def _evidence(self, until: Callable[[], bool]) -> None:
+        """It may be the first to meet the provider's trouble. The tasks after it will tell."""
+        await self._client.gate.waiters.wait(self._attempt.task, until, Want.EVIDENCE)
+
+
+def all_rejected(failure: Failure) -> Stopped:
+    way_out = "check the account and the model's options, then resume"
+    return Stopped(f"every call is rejected ({failure.message}); {way_out}")
 
 
 def _duration(seconds: float) -> str:

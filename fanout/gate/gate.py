@@ -244,7 +244,7 @@ class Gate:
             *(self.log.run, attempt.task, number, outcome.state, outcome.label, outcome.barren),
             *(cost, usd, usage.input, usage.output, usage.cached, usage.cache_write),
             *(usage.reasoning, seconds, outcome.first_token, outcome.error, outcome.result),
-            *(outcome.request_id, outcome.status),
+            *(outcome.request_id, outcome.status, outcome.saved),
         )
         if self._events and seconds is not None:
             content = {"result": outcome.result} if self._events.content else {}

@@ -22,6 +22,7 @@ class Outcome(Generic[T]):
 
     `cost` is None when it cannot be known, and the hold is then booked whole. `result` is what a
     replay is given; without one, the step is tried anew. `barren` means that it gave nothing.
+    `saved` is what caching took off its cost.
     """
 
     value: T
@@ -35,6 +36,7 @@ class Outcome(Generic[T]):
     first_token: float | None = None
     request_id: str | None = None
     status: int | None = None
+    saved: int = 0
 
     @property
     def state(self) -> str:
@@ -90,7 +92,8 @@ class Step(abc.ABC, Generic[T]):
 class Attempt:
     """One attempt at one task, with the share that pays and the steps already taken.
 
-    `worker` is False for the coordinator's own steps. `past` is what the journal holds.
+    `worker` is False for the coordinator's own steps. `past` is what the journal holds. `model`
+    wrote the latest reply.
     """
 
     def __init__(
@@ -101,6 +104,8 @@ class Attempt:
         self.number = number
         self.share = share
         self.worker = worker
+        self.model: str | None = None
+        self._models: set[str] = set()
         self._halt: FanoutError | None = None
         self._asked: dict[str, int] = {}
         self._past: dict[str, Row] = {}
@@ -122,6 +127,13 @@ class Attempt:
     def raise_halt(self) -> None:
         if self._halt is not None:
             raise self._halt
+
+    def heard_from(self, model: str) -> None:
+        self.model = model
+        self._models.add(model)
+
+    def heard_from_another(self, model: str) -> bool:
+        return bool(self._models - {model})
 
     def key(self, parent: str, *content: str) -> str:
         """Name the next step by what it is, never by its position, which timing can change."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from budgets import Budget, Price, Unit, Usage
-from fanout.models import Endpoint
+from fanout.models import Endpoint, dearer
 from fanout.records.errors import InputError
 from fanout.records.spelling import option
 
@@ -17,25 +18,63 @@ _LEAST_ROOM = 100
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Terms:
+    """Shares and reserves are sized by `price`, which covers a call whichever model serves it.
+
+    A call to this model itself is `held` at its dearest tier. If `batched`, it goes in a batch.
+    The `fallback` serves its calls in an outage, and the `escalation` redoes its bad replies.
+    """
+
     endpoint: Endpoint
     unit: Unit
     price: Price
+    batched: bool = False
+    fallback: Terms | None = None
+    escalation: Terms | None = None
+    held: Price = field(init=False)
+
+    def __post_init__(self) -> None:
+        held = _in(self.unit, self.endpoint.price_to_hold(in_batch=self.batched))
+        object.__setattr__(self, "held", held)
 
     @classmethod
-    def under(cls, budget: Budget, endpoint: Endpoint, *, spends: bool = True) -> Terms:
+    def under(
+        cls, budget: Budget, endpoint: Endpoint, *, spends: bool = True, priced_by: str = "price"
+    ) -> Terms:
         """A mere estimate, which `spends` nothing, needs no cap."""
         if spends and budget.limit is None and endpoint.paid:
             raise InputError(
                 f"{endpoint.name} may cost money and needs a cap; "
                 f"give {option('budget')} or {option('budget_tokens')}"
             )
-        price = Price.per_token() if budget.unit is Unit.TOKENS else endpoint.price
+        batched = endpoint.tier == "batch"
+        price = _in(budget.unit, endpoint.price and endpoint.price_to_hold(in_batch=batched))
         if price is None:
             raise InputError(
                 f"no price is known for {endpoint.name}, so a dollar budget cannot hold; "
-                f"give its {option('price')} as IN,OUT or use {option('budget_tokens')}"
+                f"give its {option(priced_by)} as IN,OUT or use {option('budget_tokens')}"
             )
-        return cls(endpoint, budget.unit, price)
+        return cls(endpoint, budget.unit, price, batched)
+
+    def live(self) -> Terms:
+        """For calls that cannot wait for a batch."""
+        if not self.batched:
+            return self
+        price = _in(self.unit, self.endpoint.price)
+        assert price is not None
+        return Terms(self.endpoint, self.unit, price)
+
+    def backed_by(self, fallback: Terms | None, escalation: Terms | None = None) -> Terms:
+        price = self.held if fallback is None else dearer(self.held, fallback.held)
+        return replace(self, price=price, fallback=fallback, escalation=escalation)
+
+    def for_attempt(self, *, escalated: bool) -> Terms:
+        return self.escalation if escalated and self.escalation else self
+
+    def with_others(self) -> Iterator[Terms]:
+        """Each of the models that may do its work, after any that it depends on."""
+        for other in filter(None, (self.fallback, self.escalation)):
+            yield from other.with_others()
+        yield self
 
     def cap(self, usual: int) -> int:
         """The output cap of a call: the user's, a reasoning model's larger one, or the `usual`."""
@@ -66,4 +105,10 @@ class Terms:
 
     def usual(self, input: int, output: int) -> int:
         """What a call of about this size should cost."""
-        return self.price.cost(Usage(input, output + _USUAL_REASONING * self.endpoint.reasoning))
+        flex = self.endpoint.tier == "flex"
+        price = (flex and _in(self.unit, self.endpoint.tier_price)) or self.held
+        return price.cost(Usage(input, output + _USUAL_REASONING * self.endpoint.reasoning))
+
+
+def _in(unit: Unit, price: Price | None) -> Price | None:
+    return Price.per_token() if unit is Unit.TOKENS else price

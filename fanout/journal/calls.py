@@ -16,9 +16,9 @@ INTENT = Statement(
 OUTCOME = Statement(
     5,
     "UPDATE calls SET (state, outcome, barren, cost, usd, input, output, cached, cache_write,"
-    " reasoning, seconds, first_token, error, result, request_id, status) = (column4, column5,"
-    " column6, column7, column8, column9, column10, column11, column12, column13, column14,"
-    " column15, column16, column17, column18, column19)"
+    " reasoning, seconds, first_token, error, result, request_id, status, saved) = (column4,"
+    " column5, column6, column7, column8, column9, column10, column11, column12, column13,"
+    " column14, column15, column16, column17, column18, column19, column20)"
     " FROM (VALUES {rows}) WHERE run = column1 AND task = column2 AND number = column3",
 )
 

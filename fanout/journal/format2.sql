@@ -4,6 +4,7 @@ ALTER TABLE tasks ADD COLUMN stage TEXT NOT NULL DEFAULT 'work';
 ALTER TABLE tasks ADD COLUMN model TEXT;        -- that made its last attempt, if one was needed
 ALTER TABLE tasks ADD COLUMN remarks TEXT;      -- its caveats, and what the checks took out
 ALTER TABLE tasks ADD COLUMN ran_into TEXT;     -- the model's setting that excluded it, if one did
+ALTER TABLE tasks ADD COLUMN escalated INTEGER NOT NULL DEFAULT 0;  -- to the stronger model
 
 ALTER TABLE tasks ADD COLUMN row INTEGER;       -- the rank of its row, in a pipeline
 ALTER TABLE tasks ADD COLUMN asks INTEGER;      -- equal for a pipeline's tasks that ask the same
@@ -33,6 +34,7 @@ CREATE TABLE rows (
 ALTER TABLE calls ADD COLUMN stage TEXT;
 ALTER TABLE calls ADD COLUMN request_id TEXT;   -- the provider's
 ALTER TABLE calls ADD COLUMN status INTEGER;    -- of HTTP, where the call failed
+ALTER TABLE calls ADD COLUMN saved INTEGER NOT NULL DEFAULT 0;  -- by caching; a write is negative
 ALTER TABLE calls ADD COLUMN day TEXT;          -- the UTC day of its hold, in a run on an account
 
 -- Budgets in nano-dollars that many runs share; see accounts.py.

@@ -2,7 +2,18 @@
 
 from fanout.models.endpoint import Endpoint
 from fanout.models.model import Model
-from fanout.models.resolution import resolve, with_keys_apart
+from fanout.models.pricing import dearer
+from fanout.models.resolution import beside, in_each_tier, resolve, with_keys_apart
 from fanout.models.sender import Sender, connect
 
-__all__ = ["Endpoint", "Model", "Sender", "connect", "resolve", "with_keys_apart"]
+__all__ = [
+    "Endpoint",
+    "Model",
+    "Sender",
+    "beside",
+    "connect",
+    "dearer",
+    "in_each_tier",
+    "resolve",
+    "with_keys_apart",
+]

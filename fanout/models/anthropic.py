@@ -9,13 +9,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from fanout.models import families, turns
+from fanout.models import caching, families, turns
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Json, parse
 from fanout.models.quirks import Quirk
 from fanout.records.messages import Message, Request, ToolCall
 
 _THOUGHTS = ("thinking", "redacted_thinking")
+_MARK: Json = {"cache_control": {"type": "ephemeral"}}
 _NOT_IN_AN_ID = re.compile(r"[^A-Za-z0-9_-]")
 # The field of a block that each kind of piece adds to.
 _PIECES = {
@@ -29,8 +30,15 @@ _PIECES = {
 def write(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Json:
     messages = request.messages
     blocks = [_blocks(message, quirks) for message in messages]
-    for index in endpoint.cache_marks(request):
-        blocks[index][-1]["cache_control"] = {"type": "ephemeral"}
+    marks = endpoint.cache_marks(request)
+    for index in {mark.message for mark in marks}:
+        if messages[index].role == "tool":
+            blocks[index][-1] |= _MARK
+        else:
+            blocks[index] = [
+                {"type": "text", "text": text, **(_MARK if marked else {})}
+                for text, marked in caching.pieces(messages[index].text, index, marks)
+            ]
     leading = len(list(takewhile(lambda message: message.role == "system", messages)))
     said = zip(messages[leading:], blocks[leading:], strict=True)
     body: Json = {"messages": _turns(said), "max_tokens": request.max_output}

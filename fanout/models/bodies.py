@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from fanout.models import anthropic
+from fanout.models.caching import Mark, pieces
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Json
 from fanout.models.quirks import Quirk
 from fanout.records.messages import Message, Request, ToolSpec
 
 PATHS = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
+_MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _BETWEEN_TOOL_AND_USER = {"role": "assistant", "content": "Noted."}
 
 
@@ -50,7 +52,7 @@ def _chat(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Jso
     return body
 
 
-def _chat_messages(request: Request, marks: list[int], quirks: frozenset[Quirk]) -> Iterator[Json]:
+def _chat_messages(request: Request, marks: list[Mark], quirks: frozenset[Quirk]) -> Iterator[Json]:
     before = ""
     for index, message in enumerate(request.messages):
         if before == "tool" and message.role == "user" and Quirk.TURN_AFTER_TOOL in quirks:
@@ -58,8 +60,8 @@ def _chat_messages(request: Request, marks: list[int], quirks: frozenset[Quirk])
         written = _chat_message(message)
         if message.role == "assistant" and Quirk.REASONING_ON_EVERY_TURN in quirks:
             written["reasoning_content"] = written.get("reasoning_content") or " "
-        if index in marks:
-            written["content"] = _marked("text", message)
+        if marked := _marked("text", message, index, marks):
+            written["content"] = marked
         yield written
         before = message.role
 
@@ -89,7 +91,7 @@ def _responses(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -
         "input": [
             item
             for index, message in enumerate(request.messages)
-            for item in _items(message, marked=index in marks)
+            for item in _items(message, _marked("input_text", message, index, marks))
         ],
         "max_output_tokens": request.max_output,
         "store": False,
@@ -109,8 +111,8 @@ def _responses(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -
     return body
 
 
-def _items(message: Message, *, marked: bool) -> Iterator[Json]:
-    said = _marked("input_text", message) if marked else message.text
+def _items(message: Message, marked: list[Json]) -> Iterator[Json]:
+    said = marked or message.text
     if message.role == "tool":
         yield {"type": "function_call_output", "call_id": message.call_id, "output": said}
         return
@@ -142,12 +144,18 @@ def _format(endpoint: Endpoint, request: Request) -> Json | None:
     return schema and {"name": "reply", "strict": True, "schema": schema}
 
 
-def _marks(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> list[int]:
+def _marks(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> list[Mark]:
     return [] if Quirk.NO_BREAKPOINTS in quirks else endpoint.cache_marks(request)
 
 
-def _marked(kind: str, message: Message) -> list[Json]:
-    return [{"type": kind, "text": message.text, "prompt_cache_breakpoint": {"mode": "explicit"}}]
+def _marked(kind: str, message: Message, index: int, marks: list[Mark]) -> list[Json]:
+    """The message's text in parts, or none if it has no mark."""
+    if not (marks and any(mark.message == index for mark in marks)):
+        return []
+    return [
+        {"type": kind, "text": text, **(_MARK if marked else {})}
+        for text, marked in pieces(message.text, index, marks)
+    ]
 
 
 _WRITERS = {"chat": _chat, "responses": _responses, "messages": anthropic.write}

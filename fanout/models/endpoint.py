@@ -173,9 +173,9 @@ class Endpoint:
         least = self.least_cached
         return least is not None and bool(caching.marks(request, least))
 
-    def cache_marks(self, request: Request) -> list[int]:
-        """The indexes of the messages to mark."""
-        least = self.least_cached if request.shared and self._takes_marks else None
+    def cache_marks(self, request: Request) -> list[caching.Mark]:
+        wanted = request.shared or request.common
+        least = self.least_cached if wanted and self._takes_marks else None
         return [] if least is None else caching.marks(request, least)
 
     @property

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, get_args
 from urllib.parse import urlencode, urlsplit
 
 from budgets import Price
@@ -13,7 +14,7 @@ from fanout.models import families, options, pricing
 from fanout.models.addresses import Address
 from fanout.models.endpoint import SPARE_KEY_ENV, Endpoint
 from fanout.models.listings import Listing, look_up
-from fanout.models.model import Api, Model, StoredPrice
+from fanout.models.model import Api, Model, StoredPrice, Tier
 from fanout.models.providers import (
     AZURE,
     COMPATIBLE,
@@ -91,6 +92,34 @@ def with_keys_apart(first: Model | None, second: Model | None) -> tuple[Model | 
     if first and one.borrows:
         return replace(first, api_key_env=SPARE_KEY_ENV), second
     return first, second
+
+
+def in_each_tier(endpoint: Endpoint) -> list[Endpoint]:
+    """The same model live, and in each tier that it is known to have. Empty if there is none."""
+    tiers = []
+    for tier in get_args(Tier):
+        if tier == endpoint.tier:
+            tiers.append(endpoint)
+        elif endpoint.tier or endpoint.dialect.kind == "service":
+            with contextlib.suppress(InputError):
+                tiers.append(resolve(replace(endpoint.model, tier=tier, tier_price=None)))
+    return tiers and [replace(endpoint, tier=None, tier_price=None), *tiers]
+
+
+def beside(first: Endpoint, name: str) -> Model:
+    """A second model, at the first's address and with its key unless it names another provider.
+
+    It has its own price, tier and options. A context window is kept only if none is listed.
+    """
+    own, its = split_name(name)[0], _name(first.model)[0]
+    if first.builtin or own not in (None, its):
+        return Model(name)
+    apart: dict[str, Any] = dict.fromkeys(("price", "tier", "tier_price", "options"))
+    apart |= dict.fromkeys(("reasoning", "reasoning_effort", "structured_output"))
+    model = replace(first.model, name=name, provider=its.name if its else None, **apart)
+    listing = look_up(first.dialect, _name(model)[1])
+    window = None if listing and listing.context_window else model.context_window
+    return replace(model, context_window=window, api=None if first.native else model.api)
 
 
 class _Taker(NamedTuple):

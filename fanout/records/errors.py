@@ -91,8 +91,16 @@ class CutOff(Excluded):
         super().__init__(Reason.TRUNCATED, note, output)
 
 
+class Malformed(Excluded):
+    """The provider threw out a tool call or JSON that the model had `written`, if it shows that."""
+
+    def __init__(self, detail: str, written: str) -> None:
+        super().__init__(Reason.CHECK_FAILED, detail, written or None)
+        self.written = written
+
+
 class Waiting(FanoutError):
-    """A worker cannot go on until a person decides. It ends here and is replayed on resume."""
+    """A worker cannot go on until a person decides, or a batch ends. It is replayed then."""
 
 
 def failed(what: str, cause: FanoutError) -> Stopped:

@@ -46,6 +46,7 @@ class Request:
     """`schema` is a JSON Schema for the reply, which is sent where a provider can enforce it.
 
     `shared` is how many leading messages, with the tools, are a prefix that will be read again.
+    `common` is how many characters of their text other workers' requests begin with too.
     """
 
     messages: tuple[Message, ...]
@@ -53,6 +54,7 @@ class Request:
     tools: tuple[ToolSpec, ...] = ()
     schema: dict[str, Any] | None = None
     shared: int = 0
+    common: int = 0
 
 
 class Ending(enum.StrEnum):

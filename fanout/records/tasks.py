@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fanout.records.documents import Part
 from fanout.records.plan import Task
@@ -20,7 +20,8 @@ class TaskState:
     `same_as` names the task that reads an identical text, whose verdict this one takes. `share` is
     None until the attempt starts. `verdict` is None, TRUSTED or a reason. `tokens` and `bytes` are
     the size of a trusted result in a merge's prompt. `model` made the attempt. `least` is a share
-    that it is known to need.
+    that it is known to need. It is `escalated` if this attempt is the stronger model's, or was
+    refused one; until that attempt starts, it keeps how it stood `before`.
 
     A pipeline's task is of the `row` with this rank, and its `key` stands for all that it asks. If
     its calls were booked to a `pack`, `cost` is its part of them.
@@ -43,7 +44,9 @@ class TaskState:
     key: int | None = None
     pack: str | None = None
     cost: int = 0
+    escalated: bool = False
     least: int = 0
+    before: TaskState | None = None
 
     @property
     def id(self) -> str:
@@ -65,7 +68,12 @@ class TaskState:
     def start(self, share: int, model: str, booked_to: str) -> None:
         """An attempt that was under way keeps its share."""
         self.share, self.model = self.share if self.under_way else share, model
+        self.before = None
         self.pack = None if booked_to == self.id else booked_to
+
+    def credit(self, model: str | None) -> None:
+        """A fallback may have written the reply."""
+        self.model = model or self.model
 
     def charge(self, amount: int) -> None:
         self.cost += amount
@@ -93,3 +101,16 @@ class TaskState:
             self.least = 2 * (self.share or 0)
         self.attempt += 1
         self.verdict = self.note = self.share = None
+        self.escalated = False
+
+    def escalate(self) -> None:
+        before = replace(self)
+        self.retry()
+        self.escalated, self.least, self.before = True, 0, before
+
+    def stand(self) -> None:
+        """An escalation that never started leaves the verdict that there was."""
+        was = self.before
+        assert was is not None
+        self.attempt, self.share, self.before = was.attempt, was.share, None
+        self.end(was.verdict, was.note)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
@@ -79,6 +80,15 @@ def text_of(content: str | list[Json] | None) -> str:
 def is_marked(content: str | list[Json] | None) -> bool:
     """Whether a cacheable prefix ends with this content."""
     return isinstance(content, list) and any("prompt_cache_breakpoint" in part for part in content)
+
+
+def marked_messages(message: Json, content: str | list[Json] | None) -> Iterator[tuple[Json, bool]]:
+    """The message, and whether a cacheable prefix ends with it. A mark inside it makes it two."""
+    parts = content[:-1] if isinstance(content, list) else []
+    ends = [end for end, part in enumerate(parts, 1) if is_marked([part])]
+    for start, end in zip([0, *ends], [*ends, None], strict=True):
+        piece = content[start:end] if isinstance(content, list) else content
+        yield {**message, "content": text_of(piece)}, is_marked(piece)
 
 
 def output_cap(value: object) -> int | None:

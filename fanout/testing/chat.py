@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Iterator
 
-from fanout.testing.calls import Call, Json, count_input, is_marked, output_cap, text_of
+from fanout.testing.calls import Call, Json, count_input, marked_messages, output_cap
 from fanout.testing.replies import Output, Reply
 
 # Roughly a token, so that a stream has about as many events as a real one.
@@ -15,10 +15,12 @@ _PIECE = re.compile(r".{1,4}", re.DOTALL)
 
 
 def read(number: int, body: Json, headers: dict[str, str]) -> Call:
-    messages = [
-        {**message, "role": message["role"], "content": text_of(message.get("content"))}
-        for message in body["messages"]
+    marked = [
+        pair
+        for each in body["messages"]
+        for pair in marked_messages({**each, "role": each["role"]}, each.get("content"))
     ]
+    messages = [message for message, _ in marked]
     return Call(
         number=number,
         api="chat",
@@ -29,9 +31,7 @@ def read(number: int, body: Json, headers: dict[str, str]) -> Call:
         tools=[tool["function"]["name"] for tool in body.get("tools") or ()],
         max_output=output_cap(body.get("max_completion_tokens", body.get("max_tokens"))),
         input_tokens=count_input(messages, body.get("tools"), body.get("response_format")),
-        cache_marks=[
-            end for end, each in enumerate(body["messages"], 1) if is_marked(each.get("content"))
-        ],
+        cache_marks=[end for end, (_, mark) in enumerate(marked, 1) if mark],
     )
 
 

@@ -5,7 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 
-from fanout.testing.calls import Call, Json, count_input, is_marked, output_cap, text_of
+from fanout.testing.calls import (
+    Call,
+    Json,
+    count_input,
+    is_marked,
+    marked_messages,
+    output_cap,
+    text_of,
+)
 from fanout.testing.replies import Output, Reply
 
 
@@ -71,10 +79,7 @@ def _messages(body: Json) -> Iterator[tuple[Json, bool]]:
     for item in items:
         match item.get("type", "message"):
             case "message":
-                yield (
-                    {"role": item["role"], "content": text_of(item["content"])},
-                    is_marked(item["content"]),
-                )
+                yield from marked_messages({"role": item["role"]}, item["content"])
             case "function_call":
                 function = {"name": item["name"], "arguments": item["arguments"]}
                 tool_call = {"id": item["call_id"], "type": "function", "function": function}

@@ -22,9 +22,13 @@ A submission that is in the journal without a batch's id may or may not have bee
 
 from __future__ import annotations
 
-from fanout.models.batches.client import Batches
+from typing import TYPE_CHECKING
+
 from fanout.models.batches.records import Absent, Batch, BatchError, InDoubt, Line, Submission
 from fanout.models.endpoint import Endpoint
+
+if TYPE_CHECKING:  # it loads httpx
+    from fanout.models.batches.client import Batches
 
 __all__ = [
     "Absent",

@@ -53,7 +53,8 @@ class _Job(BaseModel):
         ended, failed = state == "ended", counts.errored + counts.canceled + counts.expired
         # Not its `results_url`: the key goes only to the address that the user gave.
         files = (f"{_path(self.id)}/results",) if ended else ()
-        return Batch(self.id, state, ended, counts.succeeded, failed, files=files)
+        cancelled = state == "canceling" or counts.canceled > 0
+        return Batch(self.id, state, ended, counts.succeeded, failed, None, files, cancelled)
 
 
 class _Page(BaseModel):

@@ -23,6 +23,7 @@ _NAME_BYTES = 10
 _NAMED = re.compile(rf"\A[0-9a-f]{{{2 * _NAME_BYTES}}}-")
 # More than the name, the id and the envelope that go around a line's body.
 _AROUND_A_LINE = 160
+_MANY = 2000  # lines
 
 
 class Batches(abc.ABC):
@@ -30,10 +31,11 @@ class Batches(abc.ABC):
 
     All but `create` are safe to repeat. `limits` are the provider's on one batch. Its limit on an
     account's queued tokens is not known in advance, and shows as RATE_LIMITED. `grace` is the
-    seconds within which a provider is taken to list a batch that it has accepted.
+    seconds within which a provider is taken to list a batch that it has accepted, and a
+    large one is given longer.
     """
 
-    grace = 120.0
+    grace = 30.0
 
     def __init__(self, endpoint: Endpoint) -> None:
         if endpoint.tier != "batch" or endpoint.dialect.batch_limits is None:
@@ -43,11 +45,15 @@ class Batches(abc.ABC):
         self._service = Service(endpoint)
         self._quirks = endpoint.dialect.quirks
 
-    def line(self, id: str, request: Request) -> Line:
-        """`id` has up to 40 letters, digits, `_` and `-`, and differs from the batch's others."""
+    def line(self, id: str, request: Request, after: Iterable[Failure] = ()) -> Line:
+        """`id` has up to 40 letters, digits, `_` and `-`, and differs from the batch's others.
+
+        The failures that it comes `after` may show what the host demands.
+        """
         if not _LINE_ID.fullmatch(id):
             raise ValueError(f"{id!r} cannot name a line of a batch")
-        body = bodies.write(self._endpoint, request, self._quirks)
+        shown = self._quirks.union(*(quirks.shown_by(each.message) for each in after))
+        body = bodies.write(self._endpoint, request, shown)
         for live_only in ("stream", "stream_options", "service_tier"):
             body.pop(live_only, None)
         return Line(id, encode(body))
@@ -98,7 +104,7 @@ class Batches(abc.ABC):
         certainly others, such as the run's own: Anthropic's cannot be told apart until they end.
         """
         found = await self._search(submission, known)
-        if isinstance(found, Absent) and quiet_for < self.grace:
+        if isinstance(found, Absent) and quiet_for < self.grace * (1 + submission.lines / _MANY):
             return InDoubt("the batch is not listed, but may still be on its way", passing=True)
         return found
 

@@ -135,7 +135,8 @@ class OpenAIBatches(Batches):
         ids = filter(None, (job.output_file_id, job.error_file_id))
         files = tuple(_path("files", id) + "/content" for id in ids)
         state, ended = one_line(job.status), job.status in _ENDED
-        return Batch(job.id, state, ended, counts.completed, counts.failed, failure, files)
+        done, cancelled = (counts.completed, counts.failed), job.status.startswith("cancel")
+        return Batch(job.id, state, ended, *done, failure, files, cancelled)
 
 
 def _reaches_back(page: _Page, since: float) -> bool:

@@ -38,7 +38,8 @@ class Batch:
     `state` is the provider's own word, to show. Once it has `ended`, nothing more is run or billed.
     `succeeded` and `failed` count lines; Anthropic gives none until the end. `failure` is why the
     provider turned the whole batch down: RATE_LIMITED if the account's queue is full, so that a
-    later or a smaller batch may pass. `files` is where the results are.
+    later or a smaller batch may pass. `files` is where the results are. It is `cancelled` from
+    when that was asked for.
     """
 
     id: str
@@ -48,6 +49,7 @@ class Batch:
     failed: int = 0
     failure: Failure | None = None
     files: tuple[str, ...] = ()
+    cancelled: bool = False
 
 
 @dataclass(frozen=True, slots=True)
