@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from fanout.coordinator.handle import Running
     from fanout.models import Model
     from fanout.records.accounts import Account
+    from fanout.records.answers import Changes, Section
     from fanout.records.approvals import Pending
     from fanout.records.chains import chain_success, max_chain
     from fanout.records.errors import Excluded, FanoutError, InputError, JournalError, RunBusy
@@ -69,6 +70,7 @@ _HOMES = {
     "fanout.coordinator.handle": "Running",
     "fanout.models": "Model",
     "fanout.records.accounts": "Account",
+    "fanout.records.answers": "Changes Section",
     "fanout.records.approvals": "Pending",
     "fanout.records.chains": "chain_success max_chain",
     "fanout.records.errors": "Excluded FanoutError InputError JournalError RunBusy",
@@ -98,6 +100,7 @@ __all__ = [
     "Bill",
     "Caveat",
     "CaveatReport",
+    "Changes",
     "CitationReport",
     "Context",
     "Coordinator",
@@ -131,6 +134,7 @@ __all__ = [
     "RunBusy",
     "RunSummary",
     "Running",
+    "Section",
     "Shape",
     "Source",
     "Spans",

@@ -65,23 +65,17 @@ def add_model(
     add("--tpm", metavar="N", type=int, help="at most this many tokens a minute")
 
 
-def add_pace(parser: argparse.ArgumentParser) -> None:
+def add_pace(parser: argparse.ArgumentParser, *, workers: bool = True) -> None:
     add = parser.add_argument_group("pace").add_argument
-    add("--share", metavar="AMOUNT", help="each worker's share, in place of the computed one")
     add("--concurrency", metavar="N", type=int, help="calls in flight (16)")
     add("--timeout", metavar="SECONDS", type=float, help="the deadline of one call (120)")
-    add(
-        "--deadline",
-        metavar="SECONDS",
-        type=float,
-        help="then stop work, and merge what is trusted",
-    )
     add("--retries", metavar="N", type=int, help="for a call that fails in passing (3)")
-    add(
-        "--cluster",
-        metavar="ADDRESS",
-        help="read documents and run heavy tools on this Dask cluster",
-    )
+    if workers:
+        text = "after this long, stop work and merge what is trusted"
+        add("--deadline", metavar="SECONDS", type=float, help=text)
+        add("--share", metavar="AMOUNT", help="each worker's share, in place of the computed one")
+        text = "read documents and run heavy tools on this Dask cluster"
+        add("--cluster", metavar="ADDRESS", help=text)
     text = "record OpenTelemetry spans; start it with opentelemetry-instrument"
     parser.add_argument("--otel", action="store_true", help=text)
 
@@ -113,6 +107,8 @@ def add_job(parser: argparse.ArgumentParser) -> None:
     add("--sample", metavar="N", type=int, help="try N random documents, and project the full cost")
     add("--seed", metavar="N", type=int, help="for the sample and the order of funding (0)")
     add("--reuse", metavar="RUN", help="take over that run's results where nothing changed")
+    add("--changes-since", metavar="RUN", help="answer about what has changed; RUN may be `last`")
+    add_answer(parser)
     add = parser.add_argument_group("tasks and tools").add_argument
     add("--plan", dest="tasks", metavar="FILE", help="your own tasks, as JSON or JSON Lines")
     add("--strategy", choices=_STRATEGIES, help="how the goal is split (auto)")
@@ -121,6 +117,17 @@ def add_job(parser: argparse.ArgumentParser) -> None:
     add("--max-steps", metavar="N", type=int, help="each worker's step cap (8)")
     add("--approve-writes", action="store_true", help="writes wait for a person too")
     add_pace(parser)
+    add_records(parser)
+
+
+def add_answer(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("answer").add_argument
+    add("--also", metavar="QUESTION", action="append", help="answer this too, in its own section")
+    add("--words", metavar="N", type=int, help="write about this many, in sections")
+    add("--outline", metavar="FILE", help="Markdown headings to follow, with any notes under them")
+
+
+def add_records(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("records").add_argument
     add("--run-id", metavar="ID", help="a name for the run; the same job under it resumes")
     add("--pipeline", metavar="NAME", help="the label on metrics (default)")
@@ -143,7 +150,9 @@ def options_of(args: argparse.Namespace, known: type) -> Any:
     """The flags that are options of the `known` kind, under their Python names."""
     given = dict(vars(args))
     if "paths" in given:
-        given |= {"documents": args.paths or None, "tags": dict(_pairs(args.tag, "--tag"))}
+        given["documents"] = args.paths or None
+    if "tag" in given:
+        given["tags"] = dict(_pairs(args.tag, "--tag"))
     return {name: given[name] for name in known.__annotations__ if name in given}
 
 

@@ -19,6 +19,7 @@ from fanout.records.text import line
 
 COMMANDS = {
     "run": "answer a goal, under a budget",
+    "ask": "answer another question from what a run found",
     "plan": "show a run's tasks, shares and cost; spends nothing",
     "resume": "carry a run on, top it up, or retry what it excluded",
     "stop": "stop a run, and let its calls in flight finish",

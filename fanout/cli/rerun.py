@@ -13,6 +13,7 @@ from fanout.records.errors import InputError
 
 if TYPE_CHECKING:
     from fanout.journal import Journal
+    from fanout.records.settings import Settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,18 +32,22 @@ def main(args: argparse.Namespace) -> int:
     from fanout.coordinator import Coordinator
     from fanout.coordinator.options import Options
     from fanout.journal import Journal
+    from fanout.models import Model
 
     with Journal(args.journal) as journal:
-        goal, folder, stored = _stored(journal, args.run)
+        settings, folder, stored = _stored(journal, args.run)
         args.journal = journal.path
-    coordinator = Coordinator(*stored_models(args, args.run), **stored)
+    workers, leader = stored_models(args, args.run)
+    if settings.follows is not None:  # it had no workers of its own
+        workers = Model.restore(settings.follows.model)
+    coordinator, goal = Coordinator(workers, leader, **stored), settings.goal
     options = flags.options_of(args, Options)
     with contextlib.chdir(folder):
         return drive(args, lambda told: coordinator.run_sync(goal, on_event=told, **options))
 
 
-def _stored(journal: Journal, name: str) -> tuple[str, Path, dict[str, Any]]:
-    """The run's goal, the folder that it was started in, and the options of its successor."""
+def _stored(journal: Journal, name: str) -> tuple[Settings, Path, dict[str, Any]]:
+    """The run's settings, the folder that it was started in, and its successor's options."""
     from fanout.journal import notes
     from fanout.records.settings import Settings
     from fanout.run.strategies import reads_each_document
@@ -54,5 +59,6 @@ def _stored(journal: Journal, name: str) -> tuple[str, Path, dict[str, Any]]:
         raise InputError(f"the journal does not know where run {name!r} had its files; {instead}")
     if not (folder := Path(kept["folder"])).is_dir():
         raise InputError(f"run {name!r} was started in {folder}, which is gone; {instead}")
-    reuses = reads_each_document(Settings.model_validate_json(run["settings"]))
-    return run["goal"], folder, kept["options"] | {"reuse": name if reuses else None}
+    settings = Settings.model_validate_json(run["settings"])
+    reuses = reads_each_document(settings) and settings.follows is None
+    return settings, folder, kept["options"] | {"reuse": name if reuses else None}

@@ -65,7 +65,7 @@ _RUN: _Rule = (_of(str, int), "a run's id, such as report.run")
 _PATTERNS: _Rule = (_are_patterns, "a pattern or a list of patterns")
 _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("model", "coordinator_model"), _MODEL),
-    **dict.fromkeys(("goal", "reason", "note", "strategy"), _TEXT),
+    **dict.fromkeys(("goal", "question", "reason", "note", "strategy"), _TEXT),
     **dict.fromkeys(("journal", "html", "rows", "csv"), _FILE),
     **dict.fromkeys(("include", "exclude"), _PATTERNS),
     **dict.fromkeys(("per_record", "ocr", "event_content", "call_planner"), _FLAG),
@@ -78,6 +78,11 @@ _RULES: dict[str, _Rule] = {
     "month": (_of(str), "text like '2026-11'"),
     "by": (_are_patterns, "a key or a list of keys"),
     "run": _RUN,
+    "also": (_are_patterns, "a question, or a list of them"),
+    "outline": (
+        lambda value: _is_path(value) or _are_patterns(value),
+        "Markdown, its file, or a list of headings",
+    ),
     "call": (_of(str), "a call's id, such as pending.call"),
     "checklist": (_is_list, "a list of tasks"),
     "tools": (
@@ -95,7 +100,9 @@ _RULES: dict[str, _Rule] = {
 }
 _INSTEAD_OF_A_URL = {
     **dict.fromkeys(("model", "coordinator_model"), "give Model(NAME, base_url=URL)"),
-    **dict.fromkeys(("documents", "tasks", "fields"), "download it, and give the file's path"),
+    **dict.fromkeys(
+        ("documents", "tasks", "fields", "outline"), "download it, and give the file's path"
+    ),
     **dict.fromkeys(("html", "rows", "csv"), "give the path of a file to write"),
     "journal": "give the path of an SQLite file on a local disk",
     "tools": "for an MCP server, give [McpServer(URL)]",

@@ -18,7 +18,15 @@ from fanout.coordinator.handle import Running, never_begun, running
 from fanout.coordinator.inputs import amount_of
 from fanout.coordinator.jobs import Asked
 from fanout.coordinator.links import Links
-from fanout.coordinator.options import Amount, Options, ResumeOptions, Watcher, chosen, watchers_of
+from fanout.coordinator.options import (
+    Amount,
+    AskOptions,
+    Options,
+    ResumeOptions,
+    Watcher,
+    chosen,
+    watchers_of,
+)
 from fanout.coordinator.scripts import block_on
 from fanout.host import Host
 from fanout.journal import Journal, accounts, deletion, effects, file
@@ -85,11 +93,14 @@ class Coordinator:
             ocr, readers: read scans and pictures; your own reader for each suffix that it names.
             sample, seed: read only this many documents, chosen by the seed.
             reuse: a run whose results are taken over wherever nothing has changed.
+            changes_since: a run, or "last". Only what has changed since is read and answered about.
 
         What to ask:
             tasks: your own plan. Without it, each document is a task, or a model plans.
             strategy, shape, rounds: how the goal is split, and in how many rounds at most.
             fields: a JSON Schema of columns to fill for each document.
+            also: more questions, answered from the same reading, each in a section.
+            words, outline: a long answer's length, and its headings as Markdown, a file or a list.
             output_type: the answer's type. The report's `value` has it.
             quotes: False turns the quote check off, and with it citations.
             prompts: your own wording of any prompt.
@@ -117,6 +128,19 @@ class Coordinator:
     def run_sync(self, goal: str, **options: Unpack[Options[T]]) -> Report[T]:
         """`run`, for scripts and notebooks."""
         return block_on(lambda: self.run(goal, **options))
+
+    async def ask(self, run: str, question: str, **options: Unpack[AskOptions[T]]) -> Report[T]:
+        """Answer another question from what a stored run found. No document is read.
+
+        It is a run of its own, with its own budget, and can be asked of in turn. A coordinator with
+        no model uses the one that wrote that run's answer.
+        """
+        require(run=run, question=question)
+        merged = chosen(self._defaults, options, AskOptions)
+        return await self._call(merged, lambda driver: driver.ask(run, question))
+
+    def ask_sync(self, run: str, question: str, **options: Unpack[AskOptions[T]]) -> Report[T]:
+        return block_on(lambda: self.ask(run, question, **options))
 
     def start(
         self, goal: str, **options: Unpack[Options[T]]

@@ -16,7 +16,7 @@ from fanout import documents
 from fanout.coordinator import inputs
 from fanout.coordinator.descriptors import room_for
 from fanout.coordinator.engine import Cancelled, Switch
-from fanout.coordinator.jobs import Asked, new_job, stored_job
+from fanout.coordinator.jobs import Asked, following, new_job, stored_job
 from fanout.coordinator.links import Links
 from fanout.coordinator.options import Amount, watchers_of
 from fanout.coordinator.reruns import kept_options
@@ -43,6 +43,7 @@ from fanout.records.settings import Settings
 from fanout.records.spelling import option
 from fanout.run.corpus import Corpus, read_corpus
 from fanout.run.estimates import estimate, require_enough
+from fanout.run.follow_up import FollowUp
 from fanout.run.job import Job, Marks, differences, mark
 from fanout.run.outline import Outline
 from fanout.run.planning import Planning
@@ -97,6 +98,12 @@ class Driver:
                 await self._drive(job)
         return await self._report()
 
+    async def ask(self, name: str, question: str) -> Report[Any]:
+        await self._open_journal(create=False)
+        self._asked = following(self._journal, name, self._asked)
+        self._options = self._asked.options
+        return await self.run(question)
+
     async def resume(
         self, name: str, *, add_budget: Amount | None, retry_excluded: bool, accept_changes: bool
     ) -> Report[Any]:
@@ -138,7 +145,8 @@ class Driver:
         if spends:
             _require_keys(job)
         listing = await aside(inputs.listing_of, self._options)
-        await self._open_journal(create=True)
+        if job.settings.follows is None:  # a follow-up has it open
+            await self._open_journal(create=True)
         self._account()  # an unknown one is refused before anything is read
         return job, listing
 
@@ -169,11 +177,11 @@ class Driver:
                     accept_changes=True,
                     again=job,
                 )
-            if job.settings.reuse is not None and job.code.tools:
-                effects.require_resolved(journal, job.settings.reuse)
             outline, estimated = await self._outline(job, corpus, listing)
+            for earlier_run in outline.builds_on if job.code.tools else ():
+                effects.require_resolved(journal, earlier_run)
             new = outline.new_run(name, begun)
-            noted = [*new.notes, ("options", "", kept_options(self._asked))]
+            noted = [("options", "", kept_options(self._asked)), *new.notes]
             if account is not None:
                 noted.append(("account", account, None))
             new = replace(new, notes=noted)
@@ -193,8 +201,14 @@ class Driver:
 
     async def _outline(
         self, job: Job, corpus: Corpus, listing: Listing
-    ) -> tuple[Outline, Estimate]:
-        outline = await aside(Outline, job, corpus, listing, self._journal)
+    ) -> tuple[Outline | FollowUp, Estimate]:
+        outline: Outline | FollowUp
+        if job.settings.follows is not None:
+            outline = await aside(FollowUp, job, self._journal)
+        else:
+            outline = await aside(Outline, job, corpus, listing, self._journal)
+        if outline.answered:
+            job = replace(job, stages=job.stages[:-1])
         books = self._account()
         estimated = await aside(lambda: estimate(job, outline.tasks, outline.warnings, books))
         require_enough(job, estimated)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import select
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -17,6 +19,7 @@ from fanout.coordinator.options import Options
 from fanout.documents import File, Listing, check, decode, find
 from fanout.host import CANCELLED
 from fanout.records.errors import InputError
+from fanout.records.outlines import MOST_SECTIONS, read_outline
 from fanout.records.plan import Plan
 from fanout.records.plan_text import parse_tasks
 from fanout.records.spelling import option
@@ -73,6 +76,35 @@ def fields_of(fields: Any) -> dict[str, Any] | None:
     if not isinstance(schema, dict):
         raise InputError(f"the fields file {fields} is not a JSON Schema; write one JSON object")
     return schema
+
+
+def outline_of(outline: Any) -> str | None:
+    """As Markdown. It is given as that, as its file, or as a list of headings."""
+    if outline is None:
+        return None
+    what = "the outline"
+    if not is_path(outline):
+        text = "\n".join(f"## {' '.join(str(each).split())}" for each in outline)
+    elif isinstance(outline, str) and ("\n" in outline or re.match("#+ ", outline)):
+        text = textwrap.dedent(outline)
+    else:
+        text, what = _text_of(outline, "outline", "Markdown"), f"the outline {outline}"
+    try:
+        read_outline(text)
+    except InputError as error:
+        raise InputError(f"{what}: {error}") from None
+    return storable(text)
+
+
+def questions_of(goal: str, also: Any) -> tuple[str, ...]:
+    questions = [storable(str(each).strip()) for each in _patterns(also or ())]
+    if also == "" or not all(questions):
+        raise InputError(f"a question of {option('also')} is empty; say what you want to know")
+    if len({" ".join(each.split()) for each in (goal, *questions)}) <= len(questions):
+        raise InputError(f"{option('also')} repeats a question; ask each once")
+    if len(questions) >= MOST_SECTIONS:
+        raise InputError(f"one reading answers at most {MOST_SECTIONS} questions; ask fewer")
+    return tuple(questions)
 
 
 def tools_of(given: Any, servers: ExitStack) -> tuple[list[Tool], str | None]:
@@ -160,7 +192,7 @@ def _content(name: object, content: object) -> bytes | str:
     return content
 
 
-def _text_of(path: Any, what: str) -> str:
+def _text_of(path: Any, what: str, kind: str = "JSON") -> str:
     try:
         return decode(Path(path).expanduser().read_bytes())
     except OSError as error:
@@ -168,4 +200,4 @@ def _text_of(path: Any, what: str) -> str:
             f"the {what} {path} cannot be read ({error.strerror}); check the path"
         ) from None
     except ValueError as error:
-        raise InputError(f"the {what} {path} is not text ({error}); save it as JSON") from None
+        raise InputError(f"the {what} {path} is not text ({error}); save it as {kind}") from None

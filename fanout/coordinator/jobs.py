@@ -14,14 +14,15 @@ from budgets import Budget, Unit
 from fanout.coordinator import inputs
 from fanout.coordinator.options import Amount, Options
 from fanout.gate import Terms
-from fanout.journal import Row, file
+from fanout.journal import Journal, Row, file, notes
 from fanout.models import Endpoint, Model, resolve
 from fanout.records.errors import InputError, explain
 from fanout.records.plan import Plan, Task
-from fanout.records.settings import Pace, Settings
+from fanout.records.settings import Earlier, Pace, Settings
 from fanout.records.spelling import option
 from fanout.records.strategies import STRATEGIES, Shape, choose_strategy
 from fanout.records.text import storable
+from fanout.run.follow_up import earlier_of
 from fanout.run.job import Code, Job, differences, plan_mark
 from fanout.run.planning import Planning
 from fanout.run.strategies import reads_each_document, stages_of
@@ -32,12 +33,14 @@ from fanout.workers.prompts import replaced
 
 M = TypeVar("M", bound=BaseModel)
 
+_OF_A_MERGE = ("also", "words", "outline", "changes_since")
+
 
 @dataclass(frozen=True, slots=True)
 class Asked:
     """One call of a coordinator. A model is None where the user named none.
 
-    Only an `Agent` has a `checklist`, which may be empty.
+    Only an `Agent` has a `checklist`, which may be empty. A follow-up `follows` a run.
     """
 
     options: Options
@@ -45,6 +48,7 @@ class Asked:
     coordinator_model: Model | None
     checklist: Iterable[Task] | None = None
     all_at_once: bool = False
+    follows: Earlier | None = None
 
 
 def new_job(goal: str, asked: Asked, held: ExitStack, *, spends: bool = True) -> Job:
@@ -65,7 +69,7 @@ def new_job(goal: str, asked: Asked, held: ExitStack, *, spends: bool = True) ->
     leader = workers if asked.coordinator_model is None else resolve(asked.coordinator_model)
     code, tools_file = _code(goal, asked, options.get("tools"), held)
     has_documents = options.get("documents") is not None
-    strategy = _strategy(options, listed=bool(code.plan) or has_documents)
+    strategy = _strategy(options, listed=bool(code.plan or asked.follows) or has_documents)
     prompts = options.get("prompts") or Prompts()
     settings = _validated(
         Settings,
@@ -82,6 +86,9 @@ def new_job(goal: str, asked: Asked, held: ExitStack, *, spends: bool = True) ->
         plan=plan_mark(code.plan),
         alone=asked.checklist is not None,
         fields=inputs.fields_of(options.get("fields")),
+        also=inputs.questions_of(goal, options.get("also")),
+        outline=inputs.outline_of(options.get("outline")),
+        follows=asked.follows,
     )
     if not spends and budget.limit is None and workers.paid and workers.price and leader.price:
         budget = Budget(Unit.USD, None)  # an estimate to choose a budget by
@@ -90,6 +97,18 @@ def new_job(goal: str, asked: Asked, held: ExitStack, *, spends: bool = True) ->
     job = _job(settings, pace, budget, code, tools, workers, leader, spends=spends)
     _require_coherent(job, workers, leader, has_documents=has_documents)
     return job
+
+
+def following(journal: Journal, name: str, asked: Asked) -> Asked:
+    """A follow-up has the model, account and labels of its run, unless it is given others."""
+    run = journal.run(name)
+    stored = Settings.model_validate_json(run["settings"])
+    kept: Any = {name: getattr(stored, name) for name in ("quotes", "fields", "pipeline", "tags")}
+    for account in notes.get(journal, run["id"], "account"):
+        kept["account"] = account
+    model = asked.coordinator_model or asked.model or Model.restore(stored.coordinator_model)
+    options = kept | {name: value for name, value in asked.options.items() if value != {}}
+    return Asked(options, model, None, None, asked.all_at_once, earlier_of(run))
 
 
 def stored_job(
@@ -174,7 +193,14 @@ def _code(goal: str, asked: Asked, tools: object, held: ExitStack) -> tuple[Code
     if asked.checklist is None:
         plan = inputs.plan_of(options.get("tasks"))
     else:
-        for name in options.keys() & {"tasks", "merge", "strategy", "shape", "rounds"}:
+        for name in options.keys() & {
+            "tasks",
+            "merge",
+            "strategy",
+            "shape",
+            "rounds",
+            *_OF_A_MERGE,
+        }:
             raise InputError(f"an Agent has one task and no merge; for {name}=, use a Coordinator")
         kind = options.get("output_type")
         plan = Plan([Task("agent", goal.strip(), output_type=kind, checklist=asked.checklist)])
@@ -253,8 +279,8 @@ def _require_coherent(
 ) -> None:
     """Each line is a combination that cannot work, and what to do about it."""
     settings, code = job.settings, job.code
-    per_document = has_documents and reads_each_document(settings)
-    picks = workers.builtin and not (code.worker or code.policy)
+    per_document = bool(settings.follows) or (has_documents and reads_each_document(settings))
+    picks = workers.builtin and not (code.worker or code.policy or settings.follows)
     picks_merge = leader.builtin and not (code.merge or settings.alone)
     plans = any(isinstance(stage, Planning) for stage in job.stages)
     typed = any(task.output_type or task.checklist for task in code.plan or ())
@@ -275,6 +301,12 @@ def _require_coherent(
         (settings.fields is not None and not per_document, f"{option('fields')} {each}"),
         (settings.sample and not per_document, f"{option('sample')} {each}"),
         (settings.reuse and not per_document, f"{option('reuse')} {each}"),
+        (settings.changes_since and not per_document, f"{option('changes_since')} {each}"),
+        (settings.also and not per_document, f"{option('also')} {each}"),
+        (
+            settings.changes_since and settings.sample,
+            f"a digest reads all that has changed; drop {option('sample')}",
+        ),
         (
             (code.state is None) == bool(settings.participants),
             "shared state needs both state= and participants=",

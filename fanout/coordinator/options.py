@@ -70,6 +70,7 @@ class Options(ResumeOptions[T], total=False):
     sample: int | None
     seed: int | None
     reuse: str | None
+    changes_since: str | None
 
     budget: Amount | None
     budget_tokens: int | str | None
@@ -80,6 +81,9 @@ class Options(ResumeOptions[T], total=False):
     rounds: int | None
     max_steps: int | None
     continuations: int | None
+    also: Sequence[str] | str | None
+    words: int | None
+    outline: Sequence[str] | AnyPath | None
     quotes: bool | None
     fields: Mapping[str, Any] | AnyPath | None
     prompts: Prompts | None
@@ -91,6 +95,35 @@ class Options(ResumeOptions[T], total=False):
     tags: Mapping[str, str] | None
 
 
+class AskOptions(TypedDict, Generic[T], total=False):
+    """Those that need no reading."""
+
+    budget: Amount | None
+    budget_tokens: int | str | None
+    account: str | None
+
+    also: Sequence[str] | str | None
+    words: int | None
+    outline: Sequence[str] | AnyPath | None
+    output_type: TypeForm[T] | None
+    merge: MergeFunction | None
+    context: Any
+    prompts: Prompts | None
+    continuations: int | None
+
+    concurrency: int | None
+    timeout: float | None
+    retries: int | None
+    backoff: float | None
+
+    run_id: str | None
+    pipeline: str | None
+    tags: Mapping[str, str] | None
+    journal: AnyPath | None
+    on_event: Watcher | Sequence[Watcher] | None
+    event_content: bool | None
+
+
 def chosen(defaults: Mapping[str, object], given: Mapping[str, object], known: type) -> Options:
     """The given options over the defaults. None counts as not given.
 
@@ -98,6 +131,8 @@ def chosen(defaults: Mapping[str, object], given: Mapping[str, object], known: t
     """
     names = list(known.__annotations__)
     for name in given.keys() - names:
+        if name in Options.__annotations__ and known is AskOptions:
+            raise InputError(f"a follow-up reads nothing, so it takes no {name}; start a new run")
         if name in Options.__annotations__:
             raise InputError(f"{name} is part of the job, which a resume keeps; start a new run")
         near = difflib.get_close_matches(name, names, 1, 0)
@@ -109,6 +144,8 @@ def chosen(defaults: Mapping[str, object], given: Mapping[str, object], known: t
         raise InputError("on_event cannot be called; give a function, or a list of them")
     if given.keys() & _BUDGETS:  # one kind of budget replaces the other
         defaults = {name: value for name, value in defaults.items() if name not in _BUDGETS}
+    if known is AskOptions:
+        defaults = {name: value for name, value in defaults.items() if name in names}
     return cast(Options, {**defaults, **given})
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 from typing import Any, Literal
 
+from fanout.journal import codec
 from fanout.journal.journal import Journal
 from fanout.journal.writer import Statement
+from fanout.records.answers import Changes
 
 Kind = Literal[
     "account",  # the name of the one that the run is on -> null
@@ -20,6 +22,10 @@ Kind = Literal[
     "sample",  # "" -> {"documents", "of", "scale"}
     "finish",  # "" -> {"add_budget", "retry_excluded", "ran_into", "account", "needed"}
     "options",  # "" -> {"folder", "options"}: for a rerun; null if only a program could give them
+    "reused",  # "" -> the run that `reuse` named, or that `last` stood for
+    "changes",  # "" -> a digest's Changes; "previous" -> the question and answer that it follows
+    "before",  # a file's name -> its earlier findings, where a digest has none or newer ones
+    "unread",  # an unchanged file's name -> null, where a digest could not reuse its result
     "state",  # a change's key -> {"author", "attempt", "state"}; key and author "" at the start
     "turn",  # the key of the call that ended a turn, or "" -> the participant that it passed to
     "repeat",  # an action's key -> that of the call in doubt whose place it took
@@ -37,3 +43,10 @@ def get(journal: Journal, run: int, kind: Kind) -> dict[str, Any]:
     """All notes of a kind, oldest first."""
     sql = "SELECT key, value FROM notes WHERE run = ? AND kind = ? ORDER BY rowid"
     return {key: json.loads(value) for key, value in journal.rows(sql, run, kind)}
+
+
+def changes(journal: Journal, run: int) -> Changes | None:
+    row = journal.row(
+        "SELECT value FROM notes WHERE run = ? AND kind = 'changes' AND key = ''", run
+    )
+    return None if row is None else codec.load(Changes, row[0])

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
+import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from budgets import Budget
-from fanout.journal import codec, notes, rows, tasks
+from fanout.journal import codec, copies, notes, rows, tasks
 from fanout.journal.journal import Journal
 from fanout.journal.writer import Statement, Writer
 from fanout.records.answers import Answer
@@ -40,7 +41,8 @@ _CLOSE = Statement(
 class NewRun:
     """All that is known of a run before its first call.
 
-    `verdicts` are those of tasks that need no worker, each with the run it was reused from.
+    `verdicts` are those of tasks that need no worker, each with the run it was reused from. It
+    may begin with an earlier run's `answer`, or as a `copy_of` one, with some tasks sized anew.
     """
 
     name: str | None
@@ -53,6 +55,8 @@ class NewRun:
     verdicts: Iterable[tuple[TaskState, Verdict, str | None]]
     notes: Iterable[tuple[notes.Kind, str, Any]]
     rows: Iterable[Row] = ()
+    answer: Answer | None = None
+    copy_of: tuple[sqlite3.Row, Iterable[TaskState]] | None = None
 
 
 def create(journal: Journal, new: NewRun, claims: contextlib.ExitStack) -> str:
@@ -81,6 +85,10 @@ def create(journal: Journal, new: NewRun, claims: contextlib.ExitStack) -> str:
         _fill(journal, tasks.PLAN, (tasks.planned(run, state) for state in new.tasks))
         _fill(journal, tasks.JUDGE, (tasks.judged(run, *judged) for judged in new.verdicts))
         _fill(journal, notes.PUT, (notes.noted(run, *note) for note in new.notes))
+        if new.answer is not None:
+            _fill(journal, _ANSWER, iter([(run, codec.dump(new.answer))]))
+        if new.copy_of is not None:
+            copies.copy(journal, new.copy_of[0], run, new.copy_of[1])
     return name
 
 

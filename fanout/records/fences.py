@@ -13,7 +13,18 @@ import html
 import re
 from typing import Literal, NamedTuple, get_args
 
-Tag = Literal["goal", "task", "document", "result", "observation", "left_out", "draft", "critique"]
+Tag = Literal[
+    "goal",
+    "task",
+    "document",
+    "result",
+    "observation",
+    "left_out",
+    "draft",
+    "critique",
+    "earlier_answer",
+    "exact_facts",
+]
 
 _TAGS = "|".join(get_args(Tag))
 _TAG_START = re.compile(rf"<(?=\\*/?(?:{_TAGS})\b)", re.IGNORECASE)

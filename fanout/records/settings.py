@@ -34,6 +34,22 @@ class Pace(BaseModel):
     all_at_once: bool = False  # for load tests: all of the budget may be in flight
 
 
+class Earlier(BaseModel):
+    """The `run` that a follow-up is asked of, and each question and answer `said` so far.
+
+    The rest is of the run that read the documents.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    run: str
+    said: tuple[tuple[str, str], ...] = ()
+    read_for: tuple[str, ...]
+    model: dict[str, Any]
+    unit: str
+    budget: int | None
+
+
 class Settings(BaseModel):
     """What the job is. Two runs with equal settings and equal documents are the same job."""
 
@@ -68,5 +84,27 @@ class Settings(BaseModel):
     sample: _Count | None = None
     seed: int = 0
     reuse: str | None = None
+    changes_since: str | None = None
+    follows: Earlier | None = None
+    also: tuple[str, ...] = ()
+    words: Annotated[int, Field(ge=10, le=100_000)] | None = None
+    outline: str | None = None
     pipeline: _Name = "default"
     tags: dict[_Name, str] = {}
+
+    @property
+    def asked(self) -> str:
+        """The goal, or all of the questions, each after its mark."""
+        if not self.also:
+            return self.goal
+        return "\n".join(f"[Q{n}] {each}" for n, each in enumerate((self.goal, *self.also), 1))
+
+    @property
+    def read_for(self) -> tuple[str, ...]:
+        """The questions that its findings were gathered for."""
+        return self.follows.read_for if self.follows else (self.goal, *self.also)
+
+    @property
+    def asks_anew(self) -> bool:
+        """Whether it has a question that they were not gathered for."""
+        return not {self.goal, *self.also} <= set(self.read_for)

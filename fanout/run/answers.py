@@ -3,61 +3,35 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fanout.journal import Row, RunLog, tasks
 from fanout.records.answers import Answer
-from fanout.records.tasks import TRUSTED
-from fanout.records.text import counted
-from merge import Cited, Finding, Gap, Removal, Result, Trusted, cite, finding_ids
+from fanout.run.basis import Basis
+from merge import Cited, Finding, Removal, Result, cite, finding_ids
 from merge.citations import Edit, tidy
 
 _UNMERGED_LIMIT = 2**20  # characters; the tasks of the report still hold every result
+_APART = "\x1e"  # white space to all that reads prose, so it is part of no statement
 
 
 class Answers:
-    """Made once every task has its verdict in the journal."""
+    """The answers that can be made from one basis."""
 
-    def __init__(self, log: RunLog, *, quotes: bool) -> None:
-        self._log = log
-        self.trusted = sum(each["verdict"] == TRUSTED for each in self._verdicts())
+    def __init__(self, basis: Basis, *, quotes: bool) -> None:
+        self.basis = basis
+        self.trusted = basis.trusted
         # With nothing to cite, `[2, 3]` cannot pass for a citation, so it is left alone.
-        self.cites = quotes and any(each.result.findings for each in self.results())
-
-    def results(self) -> Iterator[Trusted]:
-        for position, *_ in self._verdicts():
-            if trusted := tasks.trusted(self._log.journal, self._log.run, position):
-                yield trusted
-
-    def left_out(self) -> list[Gap]:
-        """Tasks by their reason alone, since a note can hold an untrusted worker's words."""
-        gaps = [Gap(id, str(verdict)) for _, id, verdict in self._verdicts() if verdict != TRUSTED]
-        for kind in ("cannot_cover", "not_checked"):
-            gaps += [Gap(what, why) for what, why in self._log.notes(kind).items() if why]
-        return gaps + list(tasks.gaps_of_trusted(self._log.journal, self._log.run))
-
-    def left_out_text(self, limit: int) -> str:
-        """Grouped by reason, in at most `limit` bytes."""
-        groups: dict[str, list[str]] = {}
-        for gap in self.left_out():
-            groups.setdefault(gap.why, []).append(gap.what)
-        each = limit // max(len(groups), 1)
-        lines = [
-            f"{len(names):,} left out ({why}): {', '.join(names[:50])}".encode()[: max(each, 60)]
-            for why, names in groups.items()
-        ]
-        return b"\n".join(lines)[:limit].decode(errors="ignore")
+        self.cites = quotes and any(each.result.findings for each in basis.results())
 
     def nothing(self) -> Answer:
-        checked = counted(self.trusted, "task")
-        return Answer(f"Nothing relevant was found in what was checked ({checked}).", self.trusted)
+        return Answer(self.basis.nothing(), self.trusted, lacking=True)
 
     def listed(self, *, merged: bool) -> Answer:
         """The results as they are: an agent's own answer, or what is left when a merge fails."""
         parts, size, value = [], 0, None
-        for trusted in self.results():
+        for trusted in self.basis.results():
             result = trusted.result
             if size > _UNMERGED_LIMIT:
                 parts.append("(More results are in the tasks of the JSON report.)")
@@ -83,6 +57,23 @@ class Answers:
         findings = self._findings(text, shown)
         text, own = tidy(text, findings)
         return self._answer(cite(text.strip(), findings), [*edits, *own])
+
+    def together(
+        self, drafts: Sequence[tuple[str, Container[str]]], edits: Sequence[Edit]
+    ) -> tuple[Answer, list[str]]:
+        """Texts, each with the ids that its writer saw, under one numbering of citations.
+
+        Returns them all as one answer, and each by itself.
+        """
+        texts, made = [], list(edits)
+        for text, shown in drafts:
+            if self.cites:
+                text, own = tidy(text, self._findings(text, shown))
+                made += own
+            texts.append(text.replace(_APART, " ").strip())
+        whole = f"\n{_APART}\n".join(texts)
+        cited = cite(whole, self._findings(whole)) if self.cites else Cited(whole)
+        return self._answer(cited, made), cited.text.split(f"\n{_APART}\n")
 
     def typed(self, data: Any, shown: Container[str] | None, edits: Sequence[Edit] = ()) -> Answer:
         if not self.cites:
@@ -113,16 +104,13 @@ class Answers:
             removed=tuple(Removal(each.text, each.why) for each in edits),
         )
 
-    def _verdicts(self) -> Iterator[Row]:
-        return tasks.verdicts(self._log.journal, self._log.run)
-
     def _findings(self, text: str, shown: Container[str] | None = None) -> dict[str, Finding]:
         """The findings of every task that the text may cite. An id names its task's position."""
         cited = {int(name[1:].partition(".")[0]) - 1 for name in finding_ids(text)}
         return {
             finding.id: finding
             for position in cited
-            if (trusted := tasks.trusted(self._log.journal, self._log.run, position))
+            if (trusted := self.basis.result(position))
             for finding in trusted.result.findings
             if shown is None or finding.id in shown
         }

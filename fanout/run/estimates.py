@@ -49,10 +49,12 @@ def estimate(
             f"the account {account.name!r} has {unit.show(account.remaining)} left of its "
             f"{account.terms}, and about {unit.show(enough)} should finish the job",
         ]
-    work = next(stage for stage in stages if isinstance(stage, Work))
-    funds, todo = Funds(Ledger(job.budget.grant, settled=spent), known), work.todo(tasks)
-    funds.keep_for(stages)
-    shares = dict(zip(todo, funds.allot(list(map(work.bid, todo)), work.rounds), strict=True))
+    shares: dict[TaskState, tuple[int, Cost]] = {}
+    if work := next((stage for stage in stages if isinstance(stage, Work)), None):
+        funds, todo = Funds(Ledger(job.budget.grant, settled=spent), known), work.todo(tasks)
+        funds.keep_for(stages)
+        amounts = funds.allot(list(map(work.bid, todo)), work.rounds)
+        shares = {each: (share, work.cost(each)) for each, share in zip(todo, amounts, strict=True)}
     planned = [each.task for each in tasks if each.source is None]
     return Estimate(
         goal=job.settings.goal,
@@ -60,7 +62,7 @@ def estimate(
         strategy=STRATEGIES[job.settings.strategy],
         unit=unit,
         tasks=tuple(
-            _planned(each, shares[each] if limit is not None else None, work.cost(each))
+            _planned(each, shares[each][0] if limit is not None else None, shares[each][1])
             if each in shares
             else _planned(each, None, Cost())
             for each in tasks
@@ -89,7 +91,8 @@ def _planned(state: TaskState, share: int | None, cost: Cost) -> PlannedTask:
 def require_enough(job: Job, estimated: Estimate) -> None:
     unit, limit, least = job.budget.unit, job.budget.limit, estimated.amounts["least"]
     if limit is not None and least is not None and limit < least:
+        what = "the answer" if job.settings.follows else "even one task and its merge"
         raise InputError(
-            f"a budget of {unit.show(limit)} cannot cover even one task and its merge; "
+            f"a budget of {unit.show(limit)} cannot cover {what}; "
             f"give at least {unit.show(unit.round_up(least))}"
         )

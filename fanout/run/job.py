@@ -26,6 +26,7 @@ MergeFunction = Callable[[list[Trusted], Context[Any]], Awaitable[Any]]
 
 _COORDINATORS_PROMPTS = (
     *("merge", "inner_merge", "citations", "critique", "revise"),
+    *("outline", "routing", "section", "length", "follow_up", "not_enough", "changes"),
     *("plan", "library", "more_rounds", "last_round", "next_round"),
 )
 
@@ -105,7 +106,8 @@ class Marks:
         }
         marks = {name: mark(part) for name, part in parts.items()}
         reading = {
-            name: marks.pop(name) for name in ("goal", "model", "prompts", "quotes", "fields")
+            name: marks.pop(name)
+            for name in ("goal", "also", "model", "prompts", "quotes", "fields")
         }
         return cls(settings.code, reading, marks)
 
@@ -117,6 +119,12 @@ class Marks:
     def of_workers(self) -> dict[str, str]:
         merging = ("the merge function", "the output type")
         return {**self.reading, **{k: v for k, v in self.code.items() if k not in merging}}
+
+    @property
+    def of_answer(self) -> dict[str, str]:
+        """All that shapes an answer, beside the results that it is written from."""
+        labels = ("reuse", "pipeline", "tags")
+        return {name: each for name, each in self.whole.items() if name not in labels}
 
 
 def mark(part: object) -> str:

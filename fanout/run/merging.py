@@ -13,10 +13,12 @@ from budgets import Share
 from fanout.host import open_portal
 from fanout.journal import codec
 from fanout.records.answers import Answer
-from fanout.records.errors import Excluded, Stopped, describe, failed
+from fanout.records.errors import Excluded, FanoutError, Stopped, describe, failed
 from fanout.records.fences import fence
 from fanout.records.tasks import TaskState
 from fanout.run.answers import Answers
+from fanout.run.basis import Basis, Topic
+from fanout.run.changes import Digest
 from fanout.run.job import MergeFunction
 from fanout.run.merge_budget import MergeBudget
 from fanout.run.stage import USUAL_REPLY, Cost, Forecast, Results, Stage
@@ -32,6 +34,14 @@ if TYPE_CHECKING:
     from fanout.run.run import Run
 
 
+class Unfinished(Stopped):
+    """Only a part of the `answer` could be written."""
+
+    def __init__(self, cause: FanoutError, answer: Answer) -> None:
+        super().__init__(*cause.args)
+        self.limit, self.answer = cause.limit, answer
+
+
 class Answering(Stage):
     """It needs any of the results, not all. If it fails, they are delivered as they are."""
 
@@ -39,18 +49,25 @@ class Answering(Stage):
 
     async def run(self, run: Run) -> None:
         run.events.emit("merging")
-        answers, old = Answers(run.log, quotes=run.job.settings.quotes), run.log.answer
+        basis, old = self.basis(run), run.log.answer
         merged = old is not None and old.merged
         # Trust is never withdrawn, so the same count means the same results.
-        if not answers.trusted or (old and merged and old.results == answers.trusted):
+        if not basis.answerable or (old and merged and old.results == basis.trusted):
             return
+        answers = Answers(basis, quotes=run.job.settings.quotes)
         try:
             with run.funds.coordination() as share:
-                run.log.deliver(await self.answer(run, answers, share))
+                run.log.deliver(basis.framed(await self.answer(run, answers, share)))
         except (Excluded, Stopped) as error:
             if not merged:  # otherwise the old one stays until there is a new one
-                run.log.deliver(answers.listed(merged=False))
+                partial = error.answer if isinstance(error, Unfinished) else None
+                run.log.deliver(basis.framed(partial or answers.listed(merged=False)))
             raise failed("the merge", error) from None
+
+    def basis(self, run: Run) -> Basis:
+        if run.job.settings.changes_since:
+            return Digest(run.log, run.job.settings, run.tasks)
+        return Basis(run.log, run.job.settings)
 
     @abc.abstractmethod
     async def answer(self, run: Run, answers: Answers, share: Share) -> Answer: ...
@@ -76,21 +93,27 @@ class Merge(Answering):
     def least_reserve(self, results: Results) -> int:
         return self.budget.least(results)
 
+    def expected(self, results: Results) -> int:
+        return self.budget.expected(results)
+
     def forecast(self, tasks: Sequence[TaskState], results: Results) -> Forecast:
         one = results.awaiting(min(results.unknown, 1) - results.unknown)
         usual = results.assuming(USUAL_REPLY + 20, USUAL_REPLY * 9 // 2)
         least, ample = self.least_reserve(one), self.least_reserve(usual)
-        cost = Cost(least, self.budget.expected(results), ample, self.reserve(results))
+        cost = Cost(least, self.expected(results), ample, self.reserve(results))
         return Forecast(cost, results)
 
     async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
-        if not run.funds.results.count and run.job.code.output_type is None:
+        if not (stored := answers.basis.stored()) and run.job.code.output_type is None:
             return answers.nothing()
-        tree = Tree(run, self, answers, share)
-        return tree.answer(await self.write(run, tree))
+        tree = Tree(run, self, answers, share, self.topic(run, answers))
+        return tree.answer(await self.improve(run, tree, await tree.merge(stored)))
 
-    async def write(self, run: Run, tree: Tree) -> Draft:
-        return await tree.merge()
+    def topic(self, run: Run, answers: Answers) -> Topic:
+        return answers.basis.topic(run.prompts, self.budget.background)
+
+    async def improve(self, run: Run, tree: Tree, draft: Draft) -> Draft:
+        return draft
 
 
 class Reflect(Merge):
@@ -100,8 +123,8 @@ class Reflect(Merge):
         """Quality was asked for, so it is not given up for more results."""
         return self.reserve(results)
 
-    async def write(self, run: Run, tree: Tree) -> Draft:
-        draft, prompts = await tree.merge(), run.prompts
+    async def improve(self, run: Run, tree: Tree, draft: Draft) -> Draft:
+        prompts = run.prompts
         for _ in range(self.budget.revisions):
             shown = fence("draft", draft.text)
             try:
@@ -135,15 +158,15 @@ class MergeByUser(Merge):
         return super().forecast(tasks, results) if self._may_ask else Forecast(Cost(), results)
 
     async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
-        kind = run.job.code.output_type
-        results = [with_type(t, run.tasks[t.task].task.output_type) for t in answers.results()]
+        kind, basis = run.job.code.output_type, answers.basis
+        results = [with_type(t, run.tasks[t.task].task.output_type) for t in basis.results()]
         with run.caller(self, self.budget.terms, "merge", share, "function") as caller:
             try:
                 async with open_portal() as portal:
                     context = Context(
                         goal=run.job.settings.goal,
                         context=run.job.code.context,
-                        left_out=answers.left_out(),
+                        left_out=basis.left_out(),
                         _portal=portal,
                         _caller=caller,
                         _cap=self.budget.layout.cap,

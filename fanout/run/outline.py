@@ -7,16 +7,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from fanout.documents import Listing
-from fanout.journal import Journal, notes
+from fanout.journal import Journal, Row, notes
 from fanout.journal.runs import NewRun
 from fanout.records.documents import Document, Part
 from fanout.records.plan import Task
 from fanout.records.spelling import option
-from fanout.records.tasks import TaskState
+from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import counted
+from fanout.run.changes import Comparison, reported
 from fanout.run.corpus import Corpus, parts_of, require_few_enough, require_some
 from fanout.run.job import Job
-from fanout.run.reuse import Reuse
+from fanout.run.reuse import Reuse, earlier_run
 from fanout.run.strategies import reads_each_document
 from fanout.run.working import Work
 from merge import Gap, Reason, Untrusted, Verdict
@@ -40,8 +41,24 @@ class Outline:
             self._notes.append(("round", "0", len(self.tasks)))
         elif not corpus.items and reads_each_document(job.settings):
             self._add(Task("goal", job.settings.goal))
+        settings = job.settings
+        self._digest = Comparison(journal, settings, corpus) if settings.changes_since else None
         self._add_files()
-        self._reuse = Reuse(journal, job, corpus, self.tasks) if job.settings.reuse else None
+        self._reuse = self._reusing(
+            earlier_run(journal, settings.reuse, settings.pipeline) if settings.reuse else None
+        )
+        self._since = self._reusing(self._digest.earlier if self._digest else None)
+        self.builds_on = [each.earlier["name"] for each in (self._reuse, self._since) if each]
+        self._answer = self._reuse.answer() if self._reuse else None
+        self.answered = self._answer is not None and not self._work.todo(self.tasks)
+        if self._reuse is not None:
+            self._notes.append(("reused", "", self._reuse.earlier["name"]))
+        if self._digest is not None:
+            self._notes += self._digest.notes()
+            wanted = reported(self._digest.changes, self.tasks)
+            for state in self.tasks:
+                if state.verdict == TRUSTED and state.id not in wanted:
+                    state.trust(0, 0)  # it is kept for the next digest, and is not merged
         self.warnings = list(dict.fromkeys(self._warnings(listing)))
 
     def new_run(self, name: str | None, identity: dict[str, str]) -> NewRun:
@@ -49,7 +66,13 @@ class Outline:
         return NewRun(
             *(name, job.settings, job.pace, job.budget, identity),
             *(self._corpus.documents, self.tasks, self._verdicts(), noted),
+            answer=self._answer,
         )
+
+    def _reusing(self, earlier: Row | None) -> Reuse | None:
+        if earlier is None:
+            return None
+        return Reuse(self._journal, self._job.settings, earlier, self.tasks)
 
     def _add(self, task: Task, source: str | None = None, part: Part | None = None) -> TaskState:
         state = TaskState(len(self.tasks), task, source, part)
@@ -75,6 +98,8 @@ class Outline:
         for item in self._corpus.items:
             if isinstance(item, Gap):
                 self._add_file(item.what, item.what).end(Reason.UNREADABLE, item.why)
+            elif self._digest is not None and item.name in self._digest.unread:
+                continue
             elif chosen is not None and item.name not in chosen:
                 self._notes.append(("not_checked", item.name, "not in the sample"))
             else:
@@ -101,8 +126,8 @@ class Outline:
         for state in self.tasks:
             if state.verdict == Reason.UNREADABLE:
                 yield state, Untrusted(state.id, Reason.UNREADABLE, state.note or ""), None
-        if self._reuse is not None:
-            yield from self._reuse.verdicts()
+        for reuse in filter(None, (self._reuse, self._since)):
+            yield from reuse.verdicts()
 
     def _warnings(self, listing: Listing) -> Iterator[str]:
         job = self._job
@@ -118,7 +143,14 @@ class Outline:
         if listing.filtered:
             yield f"skipped {counted(listing.filtered, 'file')} by the include and exclude patterns"
         if self._reuse is not None:
-            yield from self._reuse.warnings
+            yield from self._reuse.why_not(self._corpus)
+            if self.answered:
+                name = self._reuse.earlier["name"]
+                yield f"nothing has changed since run {name}, so its answer is taken over"
+        elif job.settings.reuse:
+            yield f"nothing is reused: pipeline {job.settings.pipeline} has no answered run yet"
+        if self._digest is not None:
+            yield from self._digest.warnings
 
 
 def _size(documents: list[Document]) -> int:

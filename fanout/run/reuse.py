@@ -3,44 +3,64 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from fanout.journal import Journal, Row, calls, tasks, texts
+from fanout.journal import Journal, Row, calls, codec, notes, tasks, texts
+from fanout.records.answers import Answer
 from fanout.records.documents import Document
 from fanout.records.settings import Settings
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import counted
 from fanout.run.corpus import Corpus
-from fanout.run.job import Job, Marks, differences
+from fanout.run.job import Marks, differences
 from fanout.run.scheduler import measure
 from fanout.workers.fields import Fields
 from merge import Result, Trusted, says_nothing
 
-_IN_WORDS = {"goal": "goal", "model": "model"} | dict.fromkeys(
+_LAST = "last"
+_IN_WORDS = {"goal": "goal", "also": "goal", "model": "model"} | dict.fromkeys(
     ("prompts", "quotes", "fields"), "prompt"
 )
 
 
 class Reuse:
-    """Marks what can be reused as trusted. Its `warnings` say why anything else cannot be."""
+    """Marks what can be reused of the `earlier` run as trusted."""
 
     def __init__(
-        self, journal: Journal, job: Job, corpus: Corpus, states: Sequence[TaskState]
+        self, journal: Journal, settings: Settings, earlier: Row, states: Sequence[TaskState]
     ) -> None:
-        settings = job.settings
-        assert settings.reuse is not None
+        self.earlier = earlier
         self._journal = journal
-        self._marks = Marks.of(settings).of_workers
+        self._settings = settings
+        self._states = states
         self._model: str = settings.model["name"]
         self._fields = None if settings.fields is None else Fields(settings.fields)
         self._taken: list[tuple[TaskState, Row, TaskState]] = []
         self._erased = self._by_another = 0
-        self._wanted = {each.part.text: each for each in states if each.part and not each.same_as}
-        earlier = journal.run(settings.reuse)
+        self._wanted = {e.part.text: e for e in states if e.part and not (e.same_as or e.verdict)}
         for run in self._chain(earlier):
             self._take(run)
-        self.warnings = list(self._why_not(earlier, corpus))
+
+    def answer(self) -> Answer | None:
+        """The earlier run's, if it would be written again from the same results in the same way.
+
+        It covers only what is trusted so far, so a task that succeeds this time outdates it.
+        """
+        earlier, settings = self.earlier, self._settings
+        answer: Answer | None = earlier["answer"] and codec.load(Answer, earlier["answer"])
+        was, now = (Marks.of(each).of_answer for each in (settings_of(earlier), settings))
+        own_merge = "the merge function" in settings.code  # whose body may have changed
+        if not (answer and answer.merged) or was != now or own_merge or settings.changes_since:
+            return None
+        old = list(tasks.states_of(self._journal, earlier["id"]))
+        places = [
+            [(e.id, e.same_as, e.part and e.part.text) for e in s] for s in (old, self._states)
+        ]
+        taken = {state.id for state, run, _ in self._taken if run["id"] == earlier["id"]}
+        trusted = [each.same_as or each.id for each in old if each.verdict == TRUSTED]
+        same = places[0] == places[1] and set(trusted) == taken and len(trusted) == answer.results
+        return answer if same and len(taken) == len(self._taken) else None
 
     def verdicts(self) -> Iterator[tuple[TaskState, Trusted, str]]:
         """Loaded one at a time, since all of them may not fit in memory."""
@@ -52,24 +72,18 @@ class Reuse:
 
         A whole run has its own copy of all that it could reuse, so only a sample leads further.
         """
-        while self._wanted and not self._differs(run):
+        while self._wanted and not asked_otherwise(run, self._settings):
             yield run
-            settings = _settings(run)
-            before = settings.sample and settings.reuse and self._journal.find(settings.reuse)
+            settings = settings_of(run)
+            name = notes.get(self._journal, run["id"], "reused").get("", settings.reuse)
+            before = settings.sample and name and self._journal.find(name)
             if not before or before["id"] >= run["id"]:  # deleted, and its name perhaps taken
                 return
             run = before
 
-    def _differs(self, run: Row) -> list[str]:
-        """A run that went on with another model still has results by the one that it began with."""
-        was = Marks.of(_settings(run)).of_workers
-        if json.loads(run["job"])["model"] == self._marks["model"]:
-            was["model"] = self._marks["model"]
-        return list(dict.fromkeys(_IN_WORDS.get(n, "code") for n in differences(was, self._marks)))
-
     def _take(self, run: Row) -> None:
         # Format 1 took some replies that said more for "nothing relevant".
-        may_have_erased = _settings(run).own_prompts is None
+        may_have_erased = settings_of(run).own_prompts is None
         for old in tasks.states_of(self._journal, run["id"]):
             done = old.verdict == TRUSTED and old.same_as is None
             if not (done and old.part and old.part.text in self._wanted):
@@ -107,16 +121,15 @@ class Reuse:
         if not self._wanted:
             return 0
         old = list(texts.documents_of(self._journal, earlier["id"]))
-        hashes, contents = {each.hash for each in old}, {each.content for each in old}
-        same_bytes = {each.name for each in corpus.documents if each.content in contents}
-        if "" in contents:
-            then = corpus.as_in_format_1(self._journal)
-            same_bytes |= {e.name for e in then if isinstance(e, Document) and e.hash in hashes}
-        return sum(e.name in same_bytes and e.hash not in hashes for e in corpus.documents)
+        hashes, same = {each.hash for each in old}, same_bytes(self._journal, old, corpus)
+        return sum(e.name in same and e.hash not in hashes for e in corpus.documents)
 
-    def _why_not(self, earlier: Row, corpus: Corpus) -> Iterator[str]:
-        name = earlier["name"]
-        if differs := self._differs(earlier):
+    def why_not(self, corpus: Corpus) -> Iterator[str]:
+        """Why anything else cannot be reused."""
+        earlier, name = self.earlier, self.earlier["name"]
+        if follows := settings_of(earlier).follows:
+            yield f"nothing is reused: run {name} read no documents, and was asked of {follows.run}"
+        elif differs := asked_otherwise(earlier, self._settings):
             yield f"nothing is reused: run {name} had another {' and '.join(differs)}"
         elif changed := self._read_otherwise(earlier, corpus):
             yield (
@@ -149,5 +162,41 @@ def _adopted(state: TaskState, old: TaskState, result: Result) -> Trusted:
     return Trusted(state.id, replace(result, findings=findings))
 
 
-def _settings(run: Row) -> Settings:
+def earlier_run(journal: Journal, name: str, pipeline: str) -> Row | None:
+    """`last` is the pipeline's latest run that read and answered, unless a run has that name."""
+    if name != _LAST or journal.find(name):
+        return journal.run(name)
+    return journal.row(
+        "SELECT * FROM runs WHERE pipeline = ? AND status IN ('complete', 'partial')"
+        " AND error IS NULL AND json_extract(answer, '$.merged')"
+        " AND json_extract(settings, '$.follows') IS NULL ORDER BY id DESC LIMIT 1",
+        pipeline,
+    )
+
+
+def asked_otherwise(run: Row, settings: Settings) -> list[str]:
+    """What was not the same for that run's workers, in words.
+
+    A run that went on with another model still has results by the one that it began with.
+    """
+    then, now = settings_of(run), Marks.of(settings).of_workers
+    if then.follows:
+        return ["goal"]
+    was = Marks.of(then).of_workers
+    if json.loads(run["job"])["model"] == now["model"]:
+        was["model"] = now["model"]
+    return list(dict.fromkeys(_IN_WORDS.get(name, "code") for name in differences(was, now)))
+
+
+def same_bytes(journal: Journal, old: Collection[Document], corpus: Corpus) -> set[str]:
+    """The documents that come from the same bytes as an old one, whatever their text is now."""
+    hashes, contents = {each.hash for each in old}, {each.content for each in old}
+    same = {each.name for each in corpus.documents if each.content in contents}
+    if "" in contents:
+        then = corpus.as_in_format_1(journal)
+        same |= {each.name for each in then if isinstance(each, Document) and each.hash in hashes}
+    return same
+
+
+def settings_of(run: Row) -> Settings:
     return Settings.model_validate_json(run["settings"])

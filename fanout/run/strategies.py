@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from fanout.gate import Terms
-from fanout.records.errors import InputError
 from fanout.records.settings import Settings
 from fanout.records.tasks import WORK
+from fanout.run.answering import answering
 from fanout.run.job import Code
-from fanout.run.merge_budget import MergeBudget
-from fanout.run.merging import Merge, MergeByUser, OwnAnswer, Reflect
+from fanout.run.merging import OwnAnswer
 from fanout.run.planning import Planning, RoundCap
 from fanout.run.stage import Stage
 from fanout.run.working import Work
@@ -24,6 +23,8 @@ def stages_of(
     briefing: Briefing, coordinator: Terms, code: Code, share: int | None
 ) -> tuple[Stage, ...]:
     settings = briefing.settings
+    if settings.follows:
+        return (answering(briefing, coordinator, code),)
     if settings.alone:
         return Work(briefing, share=share), OwnAnswer()
     rounds = settings.rounds if settings.strategy == "react" else 1
@@ -35,10 +36,4 @@ def stages_of(
         stages.append(work)
     if settings.strategy == "react":
         stages.append(RoundCap(rounds))
-    revisions = settings.rounds if settings.strategy == "reflect" else 0
-    budget = MergeBudget(coordinator, briefing, code.output_type, revisions)
-    if code.merge is not None and revisions:
-        raise InputError("reflect revises the built-in merge; drop it, or your merge function")
-    if code.merge is not None:
-        return *stages, MergeByUser(budget, code.merge)
-    return *stages, Reflect(budget) if revisions else Merge(budget)
+    return *stages, answering(briefing, coordinator, code)

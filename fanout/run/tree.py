@@ -3,29 +3,30 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import trio
 
 from budgets import Share
 from fanout.documents import split
 from fanout.host import ungrouped
-from fanout.journal import tasks
 from fanout.records.answers import Answer
 from fanout.records.errors import ContextFull, Excluded, FanoutError
 from fanout.records.fences import fence
 from fanout.records.settings import Role
 from fanout.records.text import digest
 from fanout.run.answers import Answers
+from fanout.run.basis import Stored, Topic
 from fanout.run.merge_budget import Layout
 from fanout.run.stage import Results, fenced, size_of
 from fanout.workers.json_text import beside, json_in
 from fanout.workers.prompts import fill, joined
 from fanout.workers.review import call_as_text
 from fanout.workers.values import as_data, read_typed, schema_of
-from merge import Piece, Reason, Removal, finding_ids, group
+from merge import Piece, Reason, Removal, finding_ids, group, says_nothing
 from merge.citations import Edit, tidy
 from merge.phrases import is_refusal
 
@@ -34,34 +35,46 @@ if TYPE_CHECKING:
     from fanout.run.run import Run
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 _LEAST_ROOM = 100
 _LEAST_PAID_ROOM = 1000  # below it, more calls cost more than their smaller holds save
 _WIDEST = 8  # calls at once; each is a full context, in memory and against the provider's limit
 _MERGED = "merged"
+_NO_ANSWER = "The findings do not answer this."
+_NOT_ENOUGH = re.compile(r"[*_`]*\bNOT ENOUGH\b[*_`.]*\s*\Z")
 
 
 @dataclass(frozen=True, slots=True)
 class Draft:
-    """An answer as the model wrote it, and the `data` that it was written from."""
+    """An answer as the model wrote it, and the `data` that it was written from.
+
+    It is `lacking` if it says that the data do not hold all of the answer, or cites none of them.
+    """
 
     text: str
     data: str
+    lacking: bool = False
 
 
-class _Stored(NamedTuple):
-    """A result stays in the journal until its call, so memory does not follow the corpus."""
-
-    position: int
-    tokens: int
-    bytes: int
-
-
-_Input = _Stored | Piece
+_Input = Stored | Piece
 
 
 class Tree:
-    def __init__(self, run: Run, stage: Merge, answers: Answers, share: Share) -> None:
+    """The calls that write one text on a `topic`: the whole answer, or the section of this `name`.
+
+    `edits`, `removed` and `warnings` gather what happened to their replies.
+    """
+
+    def __init__(
+        self, run: Run, stage: Merge, answers: Answers, share: Share, topic: Topic, name: str = ""
+    ) -> None:
+        self.edits: list[Edit] = []
+        self.removed: list[Removal] = []
+        self.warnings = list(topic.warnings)
+        self._topic = topic
+        self._what = f"the section {name!r}" if name else "the answer"
+        self._key = f":{digest(name, topic.background)[:8]}" if name else ""
         self._run = run
         self._stage = stage
         self._budget = stage.budget
@@ -71,14 +84,9 @@ class Tree:
         self._room = stage.budget.layout.room
         self._layouts: dict[str, tuple[int, int] | None] = run.log.notes("layout")
         self._filled: int | None = None
-        self._edits: list[Edit] = []
-        self._removed: list[Removal] = []
-        self._warnings: list[str] = []
 
-    async def merge(self) -> Draft:
-        log = self._run.log
-        level: Sequence[_Input] = [_Stored(*each) for each in tasks.to_merge(log.journal, log.run)]
-        left_out = self._answers.left_out_text(self._budget.left_out)
+    async def merge(self, level: Sequence[_Input]) -> Draft:
+        left_out = self._answers.basis.left_out_text(self._budget.left_out)
         left_out = fence("left_out", left_out) + "\n\n" if left_out else ""
         for turn in itertools.count():
             layout = self._layout(turn, level)
@@ -86,6 +94,8 @@ class Tree:
             sizes, room = [_size(each) for each in level], self._room
             groups = group(sizes, layout.room)
             if len(groups) > 1:
+                if self._key:
+                    self.warn(f"{self._what} had more than one call can read, so it was condensed")
                 level = await self._condense([level[g.start : g.stop] for g in groups], layout)
                 if self._room == room and sum(map(_size, level)) >= sum(sizes):
                     raise Excluded(Reason.FAILED, "merging did not make the results any shorter")
@@ -98,10 +108,11 @@ class Tree:
 
     def _layout(self, turn: int, level: Sequence[_Input]) -> Layout:
         """As wide as the money allows. It is kept, so that a resume asks for the same calls."""
-        log, full, key = self._run.log, self._budget.layout, f"{self._answers.trusted}:{turn}"
+        log, full = self._run.log, self._budget.layout
+        key = f"{self._answers.trusted}:{turn}{self._key}"
         if key not in self._layouts and "" not in self._layouts:
-            sizes = Results.of(size_of(e) if isinstance(e, Piece) else e[1:] for e in level)
-            money = self._run.funds.at_hand(self._share)
+            sizes = Results.of(size_of(e) if isinstance(e, Piece) else e[1:3] for e in level)
+            money = self._run.funds.at_hand(self._share) + self._share.held  # which comes back
             layout = self._budget.affordable(sizes, money) if level else full
             self._layouts[key] = None if layout == full else (layout.room, layout.inner)
             log.note("layout", key, self._layouts[key])
@@ -114,9 +125,15 @@ class Tree:
         """The call at the top. `after` follows the results in its prompt."""
         prompts, kind = self._run.prompts, self._output_type
         shown = set(finding_ids(data))
-        instructions = [prompts.merge, instruction, prompts.citations if shown else None]
+        citations = prompts.citations if shown else None
+        instructions = [prompts.merge, *self._topic.top, instruction, citations]
         if kind is None:
-            return Draft(await self._citing(instructions, data + after, shown, "the answer"), data)
+            text = await self._citing(instructions, data + after, shown, self._what)
+            if not self._topic.may_lack:
+                return Draft(text, data)
+            lacking = _lacks(text) or bool(shown and not _cites(text, shown))
+            said = _NOT_ENOUGH.sub("", text).strip()
+            return Draft(said if said and not says_nothing(said) else _NO_ANSWER, data, lacking)
 
         def valid(reply: str) -> str:
             read_typed(reply, kind)
@@ -128,17 +145,17 @@ class Tree:
     def answer(self, draft: Draft) -> Answer:
         kind, shown = self._output_type, set(finding_ids(draft.data))
         if kind is None:
-            answer = self._answers.written(draft.text, shown, self._edits)
+            answer = self._answers.written(draft.text, shown, self.edits)
         else:
             data = as_data(read_typed(draft.text, kind), kind)
-            answer = self._answers.typed(data, shown, self._edits)
+            answer = self._answers.typed(data, shown, self.edits)
             if words := beside(draft.text, json_in(draft.text)):
-                self._removed.append(Removal(words, "it stands outside the answer's JSON"))
-        removed = (*self._removed, *answer.removed)
-        return replace(answer, removed=removed, warnings=tuple(dict.fromkeys(self._warnings)))
+                self.removed.append(Removal(words, "it stands outside the answer's JSON"))
+        removed, warnings = (*self.removed, *answer.removed), tuple(dict.fromkeys(self.warnings))
+        return replace(answer, removed=removed, warnings=warnings, lacking=draft.lacking)
 
     def warn(self, warning: str) -> None:
-        self._warnings.append(warning)
+        self.warnings.append(warning)
 
     async def ask(
         self,
@@ -151,11 +168,12 @@ class Tree:
         """`limits` are the output caps of one call, and of it with its continuations."""
         run, (cap, total) = self._run, limits or (self._budget.layout.cap, None)
         system = joined(*instructions, run.prompts.data)
-        prompt = f"{fence('goal', run.job.settings.goal)}\n\n{data}".rstrip()
+        prompt = joined(fence("goal", self._topic.goal), self._topic.background or None, data)
+        prompt = prompt.rstrip()
         name = digest(system, prompt)
         with run.caller(self._stage, self._budget.terms, role, self._share, name) as caller:
             said = await caller.ask(system, prompt, cap, read, total)
-        self._removed += caller.removed
+        self.removed += caller.removed
         return said
 
     async def _citing(
@@ -170,6 +188,8 @@ class Tree:
         uncited: list[str] = []
 
         def read(reply: str) -> str:
+            if self._topic.may_lack and _lacks(reply):
+                return reply
             if why := "it declines the task" if is_refusal(reply) else call_as_text(reply):
                 raise ValueError(why)
             if shown and self._run.prompts.citations and not _cites(reply, shown):
@@ -206,27 +226,11 @@ class Tree:
         self._room = min(self._room, smaller)
 
     async def _condense(self, groups: Sequence[Sequence[_Input]], layout: Layout) -> list[Piece]:
-        """One level. After a failure nothing more starts, but calls that are paid for finish."""
-        outputs: dict[int, list[Piece]] = {}
-        failures: list[FanoutError] = []
-        waiting = iter(enumerate(groups))
+        async def condense(inputs: Sequence[_Input]) -> list[Piece]:
+            return await self._inner(list(map(self._load, inputs)), layout)
 
-        async def drain() -> None:
-            for index, inputs in waiting:
-                if failures:
-                    return
-                try:
-                    outputs[index] = await self._inner(list(map(self._load, inputs)), layout)
-                except FanoutError as error:
-                    failures.append(error)
-
-        with ungrouped():
-            async with trio.open_nursery() as nursery:
-                for _ in range(min(self._run.concurrency, len(groups), _WIDEST)):
-                    nursery.start_soon(drain)
-        if failures:
-            raise failures[0]
-        return [piece for index in range(len(groups)) for piece in outputs[index]]
+        outputs = await side_by_side(self._run, groups, condense)
+        return [piece for output in outputs for piece in output]
 
     async def _inner(self, pieces: Sequence[Piece], layout: Layout) -> list[Piece]:
         if len(pieces) == 1:  # it is at most half a call already
@@ -235,6 +239,7 @@ class Tree:
         shown = set(finding_ids(data))
         instructions = [
             fill(prompts.inner_merge, words=min(layout.inner, room // 4) // 2),
+            *self._topic.inner,
             prompts.citations if shown else None,
         ]
         # With its continuations it stays under half a call, so that two fit the next.
@@ -246,7 +251,7 @@ class Tree:
             return list(pieces)
         if self._answers.cites:
             text, edits = tidy(text, shown)
-            self._edits += edits
+            self.edits += edits
         return [Piece(_MERGED, text)]
 
     def _at_most_half(self, each: _Input, room: int) -> Sequence[_Input]:
@@ -257,11 +262,35 @@ class Tree:
         return [Piece(piece.name, piece.text[start:end]) for start, end in spans]
 
     def _load(self, each: _Input) -> Piece:
-        if isinstance(each, Piece):
-            return each
-        trusted = tasks.trusted(self._run.log.journal, self._run.log.run, each.position)
-        assert trusted is not None
-        return Piece.of(trusted)
+        return each if isinstance(each, Piece) else self._answers.basis.piece(each)
+
+
+async def side_by_side(run: Run, items: Sequence[T], do: Callable[[T], Awaitable[U]]) -> list[U]:
+    """After a failure nothing more starts, but calls that are paid for finish."""
+    outputs: dict[int, U] = {}
+    failures: list[FanoutError] = []
+    waiting = iter(enumerate(items))
+
+    async def drain() -> None:
+        for index, item in waiting:
+            if failures:
+                return
+            try:
+                outputs[index] = await do(item)
+            except FanoutError as error:
+                failures.append(error)
+
+    with ungrouped():
+        async with trio.open_nursery() as nursery:
+            for _ in range(min(run.concurrency, len(items), _WIDEST)):
+                nursery.start_soon(drain)
+    if failures:
+        raise failures[0]
+    return [outputs[index] for index in range(len(items))]
+
+
+def _lacks(reply: str) -> bool:
+    return bool(_NOT_ENOUGH.search(reply)) or says_nothing(reply)
 
 
 def _size(each: _Input) -> int:

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from budgets import Price, Unit
-from fanout.journal import Journal, Row, file, notes
+from fanout.journal import Journal, Row, codec, file, notes
+from fanout.records.answers import Answer
 from fanout.records.approvals import Pending, Standing
-from fanout.records.settings import Pace, Settings
+from fanout.records.settings import Earlier, Pace, Settings
 from fanout.records.spelling import flag
 from fanout.records.text import counted
 from fanout.views.report import Finish, NextStep, Report
@@ -58,7 +59,8 @@ class _Steps:
         else:
             if report.finish is not None:
                 yield from self._finish(report.finish)
-            yield from self._rerun()
+            follows = self._settings.follows
+            yield from self._rerun() if follows is None else self._read_again(follows)
 
     def _decide(self, call: Pending) -> NextStep:
         which = f"Call {call.call} of task {call.task}"
@@ -128,6 +130,19 @@ class _Steps:
             yield NextStep("rerun", f"{purpose}, {again}, with reuse={self._run['name']!r}.")
         else:
             yield NextStep("rerun", purpose, (self._command("rerun", *self._new_budget()),))
+
+    def _read_again(self, earlier: Earlier) -> Iterator[NextStep]:
+        """For a follow-up whose findings were not enough."""
+        answer = self._run["answer"]
+        if not (self._settings.asks_anew and answer and codec.load(Answer, answer).lacking):
+            return
+        purpose = "The findings do not hold all of the answer. To read the documents for it"
+        if self._note("options") is None:
+            yield NextStep("rerun", f"{purpose}, run the first job with this question as its goal.")
+            return
+        unit, name = Unit(earlier.unit), "budget" if earlier.unit == Unit.USD else "budget_tokens"
+        budget = [] if earlier.budget is None else _flags({name: unit.exact(earlier.budget)})
+        yield NextStep("rerun", purpose, (self._command("rerun", *budget),))
 
     def _new_budget(self) -> list[str]:
         """What this run needs, or more if all of a sample's documents would come close to that."""

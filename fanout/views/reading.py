@@ -91,6 +91,8 @@ class _Reader:
             ],
             finish=self._finish(),
             projection=projection,
+            sections=list(answer.sections),
+            changes=notes.changes(self._journal, run["id"]),
             caveats=[
                 CaveatReport(id, c.kind, c.text) for id, each in remarks for c in each.caveats
             ],

@@ -8,6 +8,7 @@ from typing import Any, Generic, Literal
 
 from typing_extensions import TypeVar
 
+from fanout.records.answers import Changes, Section
 from fanout.records.approvals import Pending
 from fanout.records.errors import Limit
 from fanout.records.events import Status as Status
@@ -134,7 +135,8 @@ class Report(Generic[T]):
     """`unmerged` means that some trusted results were not merged into the answer; `error` says why.
 
     `value` is the answer as the run's `output_type`. `claims` are the answer's cited statements,
-    each with the number of files behind it. `state` is the shared state, as JSON data.
+    each with the number of files behind it. `state` is the shared state, as JSON data. A long
+    answer has `sections`, and a digest has `changes`.
     """
 
     run: str
@@ -163,6 +165,8 @@ class Report(Generic[T]):
     projection: Projection | None
     caveats: list[CaveatReport] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    changes: Changes | None = None
     next_steps: list[NextStep] = field(default_factory=list)
 
     def __repr__(self) -> str:

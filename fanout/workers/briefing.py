@@ -21,7 +21,8 @@ from merge import Gap, Piece, Source, Trusted
 from merge.phrases import gist
 
 _USUAL_CAP = 1024
-_LARGEST_CAP = 8192  # that columns raise it to; some models take no more
+_FOR_A_QUESTION = 384  # for each after the first
+_LARGEST_CAP = 8192  # that columns and questions raise it to; some models take no more
 # Models read very long prompts worse, and providers charge more for them.
 _LARGEST_PART = 50_000
 
@@ -71,11 +72,12 @@ class Briefing:
         self.cap = terms.cap(_USUAL_CAP)
         if terms.endpoint.max_output is None:
             most = terms.endpoint.context_window // 4
-            self.cap = min(self.cap + columns * 2 * QUOTE_TOKENS, most, max(self.cap, _LARGEST_CAP))
+            more = columns * 2 * QUOTE_TOKENS + _FOR_A_QUESTION * len(settings.also)
+            self.cap = min(self.cap + more, most, max(self.cap, _LARGEST_CAP))
         shown = "\n".join([prompts.findings, prompts.sources, prompts.caveats]).splitlines()
         self.examples = frozenset(filter(None, map(gist, shown)))
         self._specs = tuple(each.spec for each in tools)
-        self._goal = fence("goal", settings.goal)
+        self._goal = fence("goal", settings.asked)
         sample = self.opening(Brief(Task("_", "_"), document=Source("_", ""), part="a part"))
         prompt = sum(tokens.estimate(each.text) for each in sample) + overhead(self._specs) // 3
         self.room = terms.room(prompt, self.cap)
@@ -120,6 +122,8 @@ class Briefing:
         elif self.settings.quotes and (reads or self.tools):
             parts.append(prompts.findings if reads else prompts.sources)
             parts += filter(None, [prompts.quoting, prompts.caveats])
+        if self.settings.also:
+            parts.append(prompts.questions)
         if reads and self.fields is not None:
             parts.append(fill(prompts.fields, schema=self.fields.schema))
             if self.quotes_fields:

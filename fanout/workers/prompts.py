@@ -54,6 +54,10 @@ class Prompts:
         "ABSENT: what you looked for and is not there\n"
         "UNKNOWN: what you could not establish, and why"
     )
+    questions: str = (
+        "The goal has several questions. Start each finding with the mark of every question that "
+        'it bears on, as in "- [Q2] The finding" and "ABSENT: [Q1] what you looked for".'
+    )
     typed: str = "Your final reply is only JSON that fits this schema:\n$schema"
     fields: str = (
         "Then, always, add a line that says FIELDS and one JSON object that fits this schema. "
@@ -161,6 +165,49 @@ class Prompts:
         "missing. If nothing matters, reply NO CHANGES."
     )
     revise: str = "Rewrite the draft so that it meets the critique. Reply with only the new answer."
+
+    # For an answer in sections.
+    outline: str = (
+        "Plan a report of about $words words that answers the goal, from these findings. Give it "
+        "at most $most sections that do not overlap, in the order that suits a reader. The first "
+        "sums up the answer.\n"
+        'Reply with only JSON: {"sections": [{"title": "...", "covers": "one sentence"}]}'
+    )
+    routing: str = (
+        "Place each numbered finding in the section of the task that needs it, or in two if both "
+        "do. A section that sums up also takes the most telling findings. One that bears on no "
+        "section gets none.\n"
+        "Reply with only JSON that gives every finding's number its sections' numbers: "
+        '{"1": [2], "2": [1, 3], "3": []}'
+    )
+    section: str = (
+        "Write only your section of the outline in the task, without its heading. Others write "
+        "the rest from other results, so leave their subjects to them, and do not say that "
+        "something was not found unless a line says so."
+    )
+    length: str = (
+        "Write about $words words, in connected paragraphs. Write fewer if the results do not "
+        "bear so many."
+    )
+
+    # For a run that builds on another.
+    follow_up: str = (
+        "These results were gathered for an earlier question. Earlier answers tell you what the "
+        "goal refers to, and are no evidence. If no result bears on the goal, reply NOTHING "
+        "RELEVANT."
+    )
+    not_enough: str = (
+        "If the results hold only a part of the answer, give that part, say what is missing, and "
+        "end with the line NOT ENOUGH. The documents may well say it, so never conclude that they "
+        "do not."
+    )
+    changes: str = (
+        "The reader has the earlier answer, and wants only the news. These results are of the "
+        "files that are new, changed or gone. One that is named 'before it changed' or 'before "
+        "it was removed' holds what that file used to say: compare it, and never report it as "
+        "current. Say what is new, what differs, and what in the earlier answer no longer holds. "
+        "Do not list the files."
+    )
 
 
 def prompts_of(settings: Settings) -> Prompts:
