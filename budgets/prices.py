@@ -105,6 +105,8 @@ class Price:
         return output if rate_out == 0 else min(output, left // rate_out)
 
     def _reachable(self, input: int | None) -> tuple[Rates, ...]:
+        if len(self.tiers) == 1:
+            return self.tiers
         first, *rest = self.tiers
         return (first, *(tier for tier in rest if input is None or input > tier.above))
 

@@ -34,6 +34,7 @@ _CALL_AS_TEXT = re.compile(
     rf"^[ \t]*(?:{_CALL_MARKS})|^(?![ \t]*>).*(?<!`)(?:{_CALL_MARKS})\s*(?:[{{\[<]|\w+[>\[{{])",
     re.M,
 )
+_ANY_CALL_MARK = re.compile(_CALL_MARKS)  # ten times as quick to rule out
 _CALL_AS_JSON = re.compile(
     r'\s*(?:```\w*\s*)?\[?\s*\{\s*"name"\s*:\s*"([^"]+)"\s*,\s*"(?:arguments|parameters)"\s*:'
 )
@@ -124,7 +125,8 @@ def rejection(briefing: Briefing, why: object, about: Topic | None = None) -> Co
 def call_as_text(reply: str, tools: Container[str] = ()) -> str | None:
     """Why a reply is no answer, if it is a tool call that the provider did not make one of."""
     as_json = _CALL_AS_JSON.match(reply)
-    if not (_CALL_AS_TEXT.search(reply) or (as_json and as_json[1] in tools)):
+    marked = _ANY_CALL_MARK.search(reply) and _CALL_AS_TEXT.search(reply)
+    if not (marked or (as_json and as_json[1] in tools)):
         return None
     way_out = "call the tool itself, or answer" if tools else "there are no tools, so answer"
     return f"a tool call that is written as text does not run; {way_out}"

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -61,7 +63,7 @@ class Worker:
         verdict: Verdict | None = None
         failure = Excluded(Reason.TIMED_OUT, "the run's deadline passed while it worked")
         try:
-            with trio.CancelScope(deadline=deadline):
+            with trio.move_on_at(deadline) if deadline < math.inf else contextlib.nullcontext():
                 result = await (self._by_user if self._function else self._by_model)(brief)
                 result = _as_stored(evidence.onto(result), task)
                 if self._function or result.value is not None:
