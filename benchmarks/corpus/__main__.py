@@ -5,30 +5,38 @@ from __future__ import annotations
 import argparse
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from benchmarks.corpus import replies, runs
 from benchmarks.corpus.processes import Failed
-from benchmarks.corpus.runs import measure
 from fanout.records.errors import InputError
+
+_JOBS: dict[str, tuple[str, Callable[[Path, int, int], dict[str, float]]]] = {
+    "documents": ("Documents of 10 KB", runs.measure),
+    "replies": ("Replies at the output cap", replies.measure),
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.corpus",
-        description="Run the real command over documents of 10 KB, against the test provider. "
+        description="Run the real command over large inputs, against the test provider. "
         "100,000 documents need 5 GB in the temporary folder (TMPDIR).",
     )
     add = parser.add_argument
-    add("--documents", type=int, nargs="*", default=[1000, 10_000, 100_000], metavar="N")
+    for name, (title, _) in _JOBS.items():
+        add(f"--{name}", type=int, nargs="+", default=[], metavar="N", help=title.lower())
     add("--concurrency", type=int, default=64, metavar="N", help="calls in flight (64)")
-    add("--pdfs", type=int, default=200, metavar="N", help="how many to read, or 0 (200)")
+    add("--pdfs", type=int, default=0, metavar="N", help="how many to read")
     add("--folder", type=Path, help="also read this folder, and give the CPU time")
     args = parser.parse_args(arguments)
-    if min(args.documents, default=2) < 2:
-        parser.error("--documents takes numbers from 2 up")
+    sizes = [size for name in _JOBS for size in getattr(args, name)]
+    if min(sizes, default=2) < 2 or not (sizes or args.pdfs or args.folder):
+        parser.error("give something to measure, with sizes from 2 up, like --documents 1000")
     try:
-        _sizes(args.documents, args.concurrency)
+        for name in _JOBS:
+            _sizes(name, getattr(args, name), args.concurrency)
         _pdfs(args.pdfs)
         if args.folder:
             _folder(args.folder)
@@ -38,16 +46,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _sizes(sizes: Sequence[int], concurrency: int) -> None:
+def _sizes(job: str, sizes: Sequence[int], concurrency: int) -> None:
+    title, measure = _JOBS[job]
     columns: dict[int, dict[str, float]] = {}
     try:
         for size in sizes:
-            print(f"{size:,} documents", file=sys.stderr)
+            print(f"{size:,} {job}", file=sys.stderr)
             with tempfile.TemporaryDirectory(prefix="fanout-corpus-") as folder:
                 columns[size] = measure(Path(folder), size, concurrency)
     finally:  # the sizes that were measured are shown, however it ends
         if columns:
-            print(f"| Documents of 10 KB | {' | '.join(f'{size:,}' for size in columns)} |")
+            print(f"| {title} | {' | '.join(f'{size:,}' for size in columns)} |")
             print("|---" + "|--:" * len(columns) + "|")
             for name in columns[sizes[0]]:
                 digits = 1 if name.endswith("(s)") else 0

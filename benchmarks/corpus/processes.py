@@ -23,9 +23,9 @@ class Failed(Exception):
 
 
 @contextlib.contextmanager
-def provider() -> Iterator[str]:
+def provider(*flags: object) -> Iterator[str]:
     """Its URL."""
-    command = [sys.executable, "-m", "fanout.testing"]
+    command = [sys.executable, "-m", "fanout.testing", *map(str, flags)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         try:

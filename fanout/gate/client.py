@@ -194,7 +194,7 @@ class _Tries:
             return await self._try()
         if failure is None or failure.fault not in _RETRIED:
             client.health.served(call.sent_at)
-            client.link.pacer.answered()
+            client.link.pacer.answered(trio.current_time() - call.sent_at)
             if failure is not None and failure.fault is Fault.REJECTED:
                 client.health.rejected(new=not self._attempt.failed_before(call.key))
             else:

@@ -17,6 +17,8 @@ _SLOWEST = 1 / 20  # calls a second
 # One 429 among many answers is the provider's hiccup. This many of the last few are our rate.
 _OVERLOAD, _RECENT = 3, 8
 _IDLE = 30.0  # seconds; calls from before such a lull say nothing of our rate now
+_GROUP = 8
+_LONGEST_GROUP, _SLOW_REPLY = 0.02, 0.1  # seconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,8 @@ class Pacer:
         self._loops: WeakKeyDictionary[trio.lowlevel.TrioToken, _Loop] = WeakKeyDictionary()
         self._first_offset: float | None = None
         self._next = -math.inf
+        self._left = 0
+        self._quickest = math.inf
         self._rate: float | None = None
         self._cut_at = -math.inf
         self._recovers_from = -math.inf
@@ -55,8 +59,9 @@ class Pacer:
                     await trio.sleep_until(self._next + loop.ahead)
         return trio.current_time()
 
-    def answered(self) -> None:
+    def answered(self, seconds: float) -> None:
         with self._lock:
+            self._quickest = min(self._quickest, seconds)
             self._limited.append(False)
 
     def limited(self, sent_at: float, pause: float) -> None:
@@ -84,7 +89,22 @@ class Pacer:
             if gap := max(self._per_call, self._per_token * tokens, 1 / self._learned(now)):
                 # Oversleeping a little must not lower the rate.
                 self._next = max(self._next, now - min(gap, 0.01)) + gap
+            self._left += 1
+            if not self._left % _GROUP:
+                self._next = max(self._next, self._end_of_group())
             return True
+
+    def _end_of_group(self) -> float:
+        """Calls that leave together come back together, and each then waits while all are read.
+
+        So a burst leaves in groups, each large enough to share a commit, at twice the recent rate
+        or faster. Where replies come at once there is no waiting for that reading to hide in.
+        """
+        sent = self._sent
+        if not _SLOW_REPLY < self._quickest < math.inf or len(sent) < _GROUP:
+            return -math.inf
+        usual_gap = (sent[-1] - sent[0]) / len(sent)
+        return sent[-_GROUP] + min(_GROUP * usual_gap / 2, _LONGEST_GROUP)
 
     def _loop(self) -> _Loop:
         token = trio.lowlevel.current_trio_token()

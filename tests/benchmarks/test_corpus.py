@@ -20,6 +20,11 @@ def test_every_figure_is_measured(capsys):
     assert pdfs.startswith("2 PDFs of 20 pages")
 
 
+def test_replies_at_the_cap_are_measured(capsys):
+    assert main(["--replies", "20"]) == 0
+    assert "| Peak memory (MB) |" in capsys.readouterr().out
+
+
 def test_the_documents_are_of_10_kb_and_all_differ(tmp_path):
     texts.write(tmp_path, 5)
     written = {path.read_bytes() for path in tmp_path.glob("*/*.txt")}

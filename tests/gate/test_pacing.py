@@ -31,6 +31,19 @@ async def test_calls_are_spaced_by_the_tighter_limit(rpm, tpm, gap, autojump_clo
     assert times == pytest.approx([n * gap for n in range(20)], abs=0.011)
 
 
+@pytest.mark.parametrize(("seconds", "groups"), [(0.2, 8), (0.01, 1)], ids=["slow", "quick"])
+async def test_a_burst_leaves_in_groups_once_replies_are_known_to_take_a_while(
+    seconds, groups, autojump_clock
+):
+    pacer = Pacer(None, None)
+    await leaving(pacer, [0] * 64)
+    await trio.sleep(seconds)
+    pacer.answered(seconds)
+    times = await leaving(pacer, [0] * 64)
+    assert len(set(times)) == groups
+    assert max(times) <= seconds / 2
+
+
 async def test_idle_time_buys_no_burst(autojump_clock):
     pacer = Pacer(60, None)
     await pacer.wait(0)
@@ -84,7 +97,7 @@ async def test_an_unknown_limit_is_found_and_mostly_used(limit, pause, autojump_
                 level -= 1
                 del todo[-1:]
                 await trio.sleep(0.05)
-                pacer.answered()
+                pacer.answered(0)
             else:
                 refusals += 1
                 await trio.sleep(0.01)
