@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple
@@ -25,8 +27,9 @@ _OPEN = "(state IS NULL OR state = 'excluded' AND reason != 'unreadable')"
 _dump = json.JSONEncoder(separators=(",", ":")).encode
 
 
-def added(run: int, row: Row) -> tuple[Any, ...]:
-    return run, row.rank, row.position, row.id, row.file, row.line, _dump(row.input), *_moved(row)
+def stored(row: Row) -> tuple[Any, ...]:
+    """The table's columns, from its position on."""
+    return row.position, row.id, row.file, row.line, _dump(row.input), *_moved(row)
 
 
 def advanced(run: int, row: Row) -> tuple[Any, ...]:
@@ -41,10 +44,18 @@ def in_input_order(journal: Journal, run: int) -> Iterator[Row]:
     return _rows(journal, "ORDER BY position", run)
 
 
-def open_rows(journal: Journal, run: int, ranks: range, most: int) -> Iterator[Row]:
-    """Those of these ranks that are not done with, or that a resume may try again."""
+def open_rows(journal: Journal, run: int, ranks: range, most: int, text: int) -> list[Row]:
+    """The first of these ranks that are not done with: at `most`, with about this much `text`."""
     where = f"AND rank >= ? AND rank < ? AND {_OPEN} ORDER BY rank LIMIT ?"
-    return _rows(journal, where, run, ranks.start, ranks.stop, most)
+    sql, among = f"SELECT length(input) FROM rows WHERE run = ? {where}", (ranks.start, ranks.stop)
+    sizes = list(itertools.accumulate(size for (size,) in journal.rows(sql, run, *among, most)))
+    return list(_rows(journal, where, run, *among, min(bisect.bisect(sizes, text) + 1, most)))
+
+
+def reasons(journal: Journal, run: int) -> set[str]:
+    """Why rows were excluded."""
+    sql = "SELECT DISTINCT reason FROM rows WHERE run = ? AND state = 'excluded'"
+    return {reason for (reason,) in journal.rows(sql, run)}
 
 
 def count_open(journal: Journal, run: int, ranks: range) -> int:
@@ -57,15 +68,15 @@ def count(journal: Journal, run: int) -> int:
     return int(next(rows)[0])
 
 
-def standings(journal: Journal, run: int) -> dict[tuple[int, str | None], int]:
-    """How many rows have passed each number of stages, in each state."""
-    sql = "SELECT stage, state, count(*) FROM rows WHERE run = ? GROUP BY 1, 2"
-    return {(passed, state): rows for passed, state, rows in journal.rows(sql, run)}
+def standings(journal: Journal, run: int, end: int = 2**62) -> dict[tuple[int, str | None], int]:
+    """How many rows of a rank before the `end` have passed each number of stages, in each state."""
+    sql = "SELECT stage, state, count(*) FROM rows WHERE run = ? AND rank < ? GROUP BY 1, 2"
+    return {(passed, state): rows for passed, state, rows in journal.rows(sql, run, end)}
 
 
-def loaded(stored: Any) -> Row:
+def loaded(columns: Any) -> Row:
     """From the table's columns, but for the run."""
-    rank, position, id, file, line, input, state, passed, reason, note, cost, made = stored
+    rank, position, id, file, line, input, state, passed, reason, note, cost, made = columns
     row = Row(rank, position, id, file, line, json.loads(input), state, passed, reason, note, cost)
     if made is not None:
         cells, items, row.findings = json.loads(made)

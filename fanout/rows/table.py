@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from fanout.records.text import storable
 from fanout.rows.cells import Cell
 
 State = Literal["finished", "filtered", "excluded"]
@@ -86,4 +87,5 @@ class Row:
 def as_text(value: Any) -> str:
     if value is None:
         return ""
-    return value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return storable(text)

@@ -1,0 +1,272 @@
+"""A pipeline's stages, whether they were given as options, in a TOML file or in Python."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import inspect
+import tomllib
+import typing
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from fanout import stages as public
+from fanout.coordinator import inputs
+from fanout.coordinator.options import Options
+from fanout.documents.records import is_records, records_of
+from fanout.journal import Journal
+from fanout.journal.table import table_of
+from fanout.models import Endpoint, Model, resolve, with_keys_apart
+from fanout.models.providers import split_name
+from fanout.pipeline.building import about
+from fanout.records.errors import InputError, explain
+from fanout.records.spelling import option
+from fanout.records.stages import StageSpec
+from fanout.rows import schemas
+from fanout.rows.codebooks import HEADER
+from fanout.rows.conditions import Condition
+from fanout.rows.table import as_text
+
+_KINDS = {kind.__name__.lower(): kind for kind in typing.get_args(public.Stage)}
+_SHORTHANDS = ("where", "keep", "fields", "themes", "codebook", "by", "answer")
+_OF_PIPELINES = (
+    *("stages", "where", "keep", "themes", "codebook", "by"),
+    *("text_columns", "id_column", "pack", "from_run"),
+)
+_NOT_IN_PIPELINES = (
+    *("tasks", "shape", "rounds", "worker", "merge", "policy", "check"),
+    *("output_type", "state", "participants"),
+)
+
+
+@dataclass(slots=True)
+class Pipeline:
+    """What can be stored of its stages, and by their names what cannot."""
+
+    specs: list[StageSpec] = field(default_factory=list)
+    functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    models: dict[str, Model] = field(default_factory=dict)
+
+
+def is_pipeline(options: Options, fields: schemas.Schema | None, *, has_tables: bool) -> bool:
+    """Whatever the first release could be asked is still done as it was."""
+    return (
+        has_tables
+        or any(name in options for name in _OF_PIPELINES)
+        or options.get("answer") is False
+        or is_records(options.get("documents"))
+        or schemas.is_list(fields or {})
+    )
+
+
+def pipeline_asked(options: Options, workers: Endpoint, leader: Endpoint) -> Pipeline:
+    for name in (name for name in _NOT_IN_PIPELINES if name in options):
+        raise InputError(f"{option(name)} cannot go with rows and stages; leave one of them out")
+    if options.get("strategy") not in (None, "auto", "none"):
+        raise InputError(f"a pipeline's stages are its strategy; leave {option('strategy')} out")
+    if "documents" not in options and "from_run" not in options:
+        raise InputError(f"a pipeline needs rows; give files or records, or {option('from_run')}")
+    if "stages" not in options:
+        stages = list(_shorthand(options, can_write=not leader.builtin))
+    elif clash := [name for name in _SHORTHANDS if options.get(name, True) is not True]:
+        raise InputError(
+            f"{option('stages')} takes the place of {option(clash[0])}; write that as a stage"
+        )
+    else:
+        stages = _listed(options["stages"])
+    return _described(stages, workers, has_cells=_has_cells(options))
+
+
+def pipeline_again(given: Any, stored: Sequence[StageSpec], workers: Endpoint) -> Pipeline:
+    """A stored run's stages, given again for their functions and keys."""
+    reads = any(each.kind == "read" for each in stored)
+    again = _described(_listed(given), workers, has_cells=not reads)
+    apart = {"model", "function"}
+    if [e.model_dump(exclude=apart) for e in again.specs] != [e.model_dump(exclude=apart) for e in stored]:
+        raise InputError("these are not the stages that the run began with; start a new run")
+    return again
+
+
+def _shorthand(options: Options, *, can_write: bool) -> Iterator[public.Stage]:
+    """A condition comes as soon as its column exists."""
+    asking: list[tuple[public.Stage, Sequence[str]]] = []
+    if (question := options.get("keep")) is not None:
+        asking.append((public.Keep(question), ("keep", "keep_why")))
+    if (fields := inputs.fields_of(options.get("fields"))) is not None:
+        named = schemas.of_each(fields).get("properties")
+        asking.append((public.Extract(fields), list(named) if isinstance(named, dict) else ()))
+    if "themes" in options or "codebook" in options:
+        question = options.get("themes") or "Which theme is the text about?"
+        asking.append((public.Themes(question, codebook=options.get("codebook")), ("theme",)))
+    with about("where"):
+        conditions = {text: Condition.parse(text).column for text in inputs.texts_of(options, "where")}
+    made = {name for _, columns in asking for name in columns}
+    yield from (public.Where(text) for text, name in conditions.items() if name not in made)
+    for stage, columns in asking:
+        yield stage
+        yield from (public.Where(text) for text, name in conditions.items() if name in columns)
+    by = inputs.texts_of(options, "by")
+    # The built-in model writes no sections, so under it the counts are the answer.
+    answers = options.get("answer") is not False and (can_write or not by)
+    if by or not (answers or asking or conditions):
+        yield public.Count(by)
+    if answers:
+        yield public.Answer(by=by[:1])
+
+
+def _listed(given: Any) -> list[public.Stage]:
+    stages = _from_toml(given) if inputs.is_path(given) else inputs.one_or_many(given)
+    for each in stages:
+        if not isinstance(each, public.Stage):
+            raise InputError(f"a {type(each).__name__} is not a stage; use those of fanout.stages")
+    if not stages:
+        raise InputError("the list of stages is empty; give some, or leave the option out")
+    return stages
+
+
+def _from_toml(path: Any) -> list[public.Stage]:
+    """The files that it names are looked for beside it."""
+    try:
+        written = tomllib.loads(inputs.text_of(path, "stages file"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"the stages file {path} is not TOML ({error}); mend it") from None
+    tables = written.pop("stage", None)
+    if written or not (isinstance(tables, list) and all(isinstance(t, dict) for t in tables)):
+        raise InputError(
+            f'the stages file {path} must hold only [[stage]] tables, each like kind = "keep"'
+        )
+    stages = []
+    for number, table in enumerate(tables, 1):
+        with about(f"{table.get('name', number)} of {path}"):
+            kind = _KINDS.get(str(table.pop("kind", "")).lower())
+            if kind is None or kind is public.Map:
+                kinds = ", ".join(name for name in _KINDS if name != "map")
+                raise InputError(f"its kind must be one of {kinds}; a Map is written in Python")
+            arguments = {each.name: each for each in dataclasses.fields(kind)}
+            for name in table.keys() - arguments.keys():
+                [near] = difflib.get_close_matches(name, arguments, 1, 0)
+                raise InputError(f"it takes no {name}; did you mean {near}?")
+            for name, argument in arguments.items():
+                if argument.default is dataclasses.MISSING and name not in table:
+                    raise InputError(f"its {name} is missing; add it")
+            for name in ("fields", "codebook", "outline"):
+                if isinstance(file := table.get(name), str) and not _is_outline(file):
+                    table[name] = Path(path).parent / Path(file).expanduser()
+            stages.append(kind(**table))
+    return stages
+
+
+def _described(stages: Sequence[public.Stage], workers: Endpoint, *, has_cells: bool) -> Pipeline:
+    """An answer is written from cells. Where no stage makes any, one is added to read the rows."""
+    pipeline, taken = Pipeline(), Counter[str]()
+    has_cells |= any(isinstance(each, public.Extract | public.Themes) for each in stages)
+
+    def named(kind: str, name: str | None) -> str:
+        taken[name or kind] += 1
+        if name is not None and taken[name] > 1:
+            raise InputError(f"two stages are named {name}; give each its own name")
+        return name or (kind if taken[kind] == 1 else named(f"{kind} {taken[kind]}", None))
+
+    for stage in stages:
+        kind = type(stage).__name__.lower()
+        if isinstance(stage, public.Answer) and not has_cells:
+            pipeline.specs.append(StageSpec(kind="read", name=named("read", None)))
+        name = named(kind, stage.name)
+        with about(name):
+            given = {each.name: getattr(stage, each.name) for each in dataclasses.fields(stage)}
+            if (model := given.pop("model", None)) is not None:
+                pipeline.models[name] = model = _model_of(model, workers)
+                given["model"] = resolve(model).stored
+            if kind == "map" or callable(given.get("condition")):
+                function = given.pop("function", None) or given.pop("condition", None)
+                pipeline.functions[name] = _checked(function, kind)
+                given["function"] = getattr(function, "__name__", type(function).__name__)
+            try:
+                pipeline.specs.append(StageSpec(**_as_data(given) | {"kind": kind, "name": name}))
+            except ValidationError as error:
+                raise InputError(f"{explain(error)}; correct it") from None
+            for needed in {"question", "column", "condition", "fields"} & given.keys():
+                if given[needed] is None and kind != "answer":
+                    raise InputError(f"its {needed} is missing; give one")
+    return pipeline
+
+
+def _checked(function: Any, kind: str) -> Callable[..., Any]:
+    is_async = any(map(inspect.iscoroutinefunction, (function, getattr(function, "__call__", None))))  # noqa: B004
+    if is_async != (kind == "map"):
+        form = "async def f(row, ctx)" if kind == "map" else "def f(row), which is not async"
+        raise InputError(f"its function must be like {form}")
+    return typing.cast(Callable[..., Any], function)
+
+
+def _as_data(given: dict[str, Any]) -> dict[str, Any]:
+    data = dict(given)
+    if "fields" in data:
+        data["fields"] = inputs.fields_of(data["fields"])
+    if data.get("codebook") is not None:
+        data["codebook"] = _codebook_of(data["codebook"])
+    if isinstance(data.get("by"), str):
+        data["by"] = [data["by"]]
+    if inputs.is_path(outline := data.get("outline")) and not _is_outline(outline):
+        data["outline"] = inputs.text_of(outline, "outline")
+    return data
+
+
+def _is_outline(given: object) -> bool:
+    return isinstance(given, str) and (given.startswith("#") or "\n" in given)
+
+
+def _codebook_of(given: Any) -> dict[str, str]:
+    if inputs.is_path(given):
+        pairs = []
+        for record in records_of(Path(given).expanduser(), lambda _: None):
+            cells = {name.strip().lower(): value for name, value in record.values.items()}
+            if record.problem or HEADER[0] not in cells:
+                problem = record.problem or f"it needs the header {','.join(HEADER)}"
+                raise InputError(f"the codebook {given}, row {record.number}: {problem}")
+            pairs.append([cells.get(name) for name in HEADER])
+    elif isinstance(given, Mapping):
+        pairs = list(map(list, given.items()))
+    else:
+        pairs = [[name, ""] for name in inputs.one_or_many(given)]
+    # A spreadsheet's guard against formulas is no part of the text.
+    themes = [[" ".join(as_text(each).removeprefix("'").split()) for each in pair] for pair in pairs]
+    names = Counter(name.casefold() for name, _ in themes)
+    if not names or "" in names:
+        raise InputError("the codebook needs themes, each with a name; add them")
+    if twice := [name for name, times in names.items() if times > 1]:
+        raise InputError(f"the codebook has the theme {twice[0]!r} twice; join the two")
+    return {name: description for name, description in themes}
+
+
+def _model_of(given: Any, workers: Endpoint) -> Model:
+    """A bare name, or a TOML table, has the workers' address. It never has their price."""
+    if not isinstance(given, Model):
+        own = {"name": given} if isinstance(given, str) else given
+        names = {each.name for each in dataclasses.fields(Model)} - {"client", "api_key"}
+        if not isinstance(own, Mapping) or "name" not in own or own.keys() - names:
+            raise InputError(
+                'its model must be a name, a Model, or a table like {name = "x", price = "1,4"}'
+            )
+        elsewhere = own.keys() & {"base_url", "provider"} or split_name(str(own["name"]))[0]
+        if not (elsewhere or workers.builtin):
+            theirs = workers.model
+            address = ("base_url", "api_key", "api_key_env", "client", "sender")
+            own = {**{name: getattr(theirs, name) for name in address}, **own}
+            own |= {} if theirs.client else {"provider": workers.provider}
+        given = Model(**own)
+    return with_keys_apart(workers.model, given)[1] or given
+
+
+def _has_cells(options: Options) -> bool:
+    """Whether the rows come from runs that filled columns for them."""
+    if not (runs := inputs.texts_of(options, "from_run")):
+        return False
+    with Journal(options.get("journal")) as journal:
+        tables = [table_of(journal, journal.run(name)) for name in runs]
+    return all(any(c.has_evidence and not c.screens for c in each.columns) for each in tables)

@@ -1,0 +1,1 @@
+"""Pipelines: rows that go through stages in blocks, under one budget."""

@@ -1,0 +1,204 @@
+"""A pipeline before it exists: its columns, checked against its stages, and what it should cost."""
+
+from __future__ import annotations
+
+import difflib
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from fanout.documents import Listing
+from fanout.documents.records import is_table
+from fanout.journal import Journal, notes, rows
+from fanout.journal.runs import NewRun
+from fanout.pipeline.blocks import BLOCK, Blocks
+from fanout.pipeline.functions import Filtering
+from fanout.pipeline.intake import Intake
+from fanout.pipeline.outlook import Outlook
+from fanout.pipeline.recall import Recall, reused_runs
+from fanout.pipeline.stage import RowStage
+from fanout.pipeline.texts import Texts
+from fanout.pipeline.themes import Theming
+from fanout.records.errors import InputError
+from fanout.records.estimates import Estimate, PlannedStage
+from fanout.records.plan import Task
+from fanout.records.spelling import option
+from fanout.records.strategies import STRATEGIES
+from fanout.records.tasks import TaskState
+from fanout.records.text import counted
+from fanout.rows.table import Column
+from fanout.run.estimates import amounts_of
+from fanout.run.job import Job
+from fanout.run.outline import warnings_of
+from fanout.run.stage import Cost, Results
+from merge import Reason, Untrusted
+from pathlib import Path
+
+_TRIED_ALONE = 50  # rows, to find the least that a run can do
+_ASSUMPTIONS = {
+    "keep": "every row is taken to be kept",
+    "where": "every row that it cannot yet judge is taken to be kept",
+    "map": "the function is taken to make one call for each row",
+}
+
+
+class PipelineOutline:
+    def __init__(self, job: Job, intake: Intake, listing: Listing, journal: Journal) -> None:
+        self._job, self._intake, self._journal = job, intake, journal
+        blocks = next(each for each in job.stages if isinstance(each, Blocks))
+        self._require_rows()
+        self._columns = self._checked_columns(blocks.stages)
+        self._codebooks = dict(self._reused_codebooks(blocks.stages))
+        self._stages = [each.given(self._codebooks) for each in blocks.stages]
+        self._after = job.stages[job.stages.index(blocks) + 1 :]
+        self.warnings = [*warnings_of(job, listing), *intake.warnings, *self._whole_tables()]
+        intake.shuffle()
+
+    def estimate(self) -> Estimate:
+        """From the first block, which is a fair sample."""
+        job, intake, settings = self._job, self._intake, self._job.settings
+        total = min(len(intake), settings.sample or len(intake))
+        first = list(map(rows.loaded, itertools.islice(intake.stored(), min(total, BLOCK))))
+        sample, scale = [row for row in first if row.state is None], total / (len(first) or 1)
+        recall = Recall(self._journal, None, settings.reuse)
+        texts = Texts(self._journal, intake.text_columns, intake.documents.get)
+        outlook = Outlook(self._stages, sample, texts, recall)
+        if settings.reuse is not None and not recall.borrowed and any(outlook.asked):
+            self.warnings.append(
+                f"nothing seems reusable: run {settings.reuse} had other rows, stages or models"
+            )
+        planned, results, expected, worst = [], Results(), 0, 0
+        for index, stage in enumerate(self._stages):
+            asked = outlook.asked[index]
+            once = stage.setup(asked) if asked else []
+            each = outlook.costs(index)[len(once) :]
+            cost = sum(c.expected for c in once) + round(scale * sum(c.expected for c in each))
+            worst += sum(c.worst for c in once) + round(scale * sum(c.worst for c in each))
+            model, calls = stage.terms and stage.terms.endpoint.name, round(scale * len(each))
+            came, assumes = round(scale * outlook.rows_in[index]), _assumption(stage, outlook)
+            planned.append(PlannedStage(stage.name, model, came, calls + len(once), cost, assumes))
+            expected, results = expected + cost, stage.results(asked, scale) or results
+        ranks = sorted({q.row.rank for asked in outlook.asked for q in asked[:_TRIED_ALONE]})
+        least = min((outlook.need(rank, rank) for rank in ranks), default=0)
+        hold = outlook.need() - round(expected / scale) if expected else 0
+        costs = [Cost(least, expected, expected * 11 // 10 + hold, worst)]
+        for later in self._after:
+            costs.append(later.forecast([], results).cost)
+            if later.models:
+                model = later.models[0].endpoint.name
+                planned.append(PlannedStage(later.name, model, None, None, costs[-1].expected))
+        reserve = sum(each.reserve(results) for each in self._after)
+        amounts, short = amounts_of(job, costs, reserve)
+        return Estimate(
+            goal=settings.goal,
+            model=settings.model["name"],
+            strategy=STRATEGIES[settings.strategy],
+            unit=job.budget.unit,
+            tasks=(),
+            assumed_tasks=0,
+            longest_chain=max(sum(each.terms is not None for each in self._stages), 1),
+            warnings=tuple(dict.fromkeys([*self.warnings, *short])),
+            amounts=amounts,
+            rows=total,
+            stages=tuple(planned),
+        )
+
+    def new_run(self, name: str | None, identity: dict[str, str]) -> NewRun:
+        job, intake = self._job, self._intake
+        unread = [
+            TaskState(position, Task(row.id, f"Read {row.id}"), row.file)
+            for position, row in enumerate(intake.unreadable)
+        ]
+        for state, row in zip(unread, intake.unreadable, strict=True):
+            state.end(Reason.UNREADABLE, row.note)
+        verdicts = [(s, Untrusted(s.id, Reason.UNREADABLE, s.note or ""), None) for s in unread]
+        return NewRun(
+            *(name, job.settings, job.pace, job.budget, identity, intake.documents.values()),
+            *(unread, verdicts, self._notes(), intake.stored()),
+        )
+
+    def _notes(self) -> Iterator[tuple[notes.Kind, str, Any]]:
+        intake = self._intake
+        yield "input", "columns", list(intake.inputs)
+        yield "input", "text", intake.text_columns
+        yield from (("column", each.name, asdict(each)) for each in self._columns)
+        yield from (("codebook", name, each) for name, each in self._codebooks.items())
+        yield from (("funnel", each.name, asdict(each)) for each in intake.funnel)
+        yield from (("warning", each, None) for each in self.warnings)
+        yield from (("not_checked", each.what, each.why) for each in intake.gaps)
+        for document in intake.documents.values():
+            yield from (("cannot_cover", f"{document.name}: {g.what}", g.why) for g in document.gaps)
+
+    def _require_rows(self) -> None:
+        intake = self._intake
+        if not len(intake):
+            raise InputError(f"there are no rows: {option('from_run')} names a run that kept none")
+        if len(intake.unreadable) == len(intake):
+            first, more = intake.unreadable[0], len(intake) - 1
+            others = f" (nor could {more:,} more)" if more else ""
+            raise InputError(f"{first.id} could not be read{others}: {first.note}")
+
+    def _checked_columns(self, stages: Sequence[RowStage]) -> list[Column]:
+        """A function's columns are not known until it runs, so after one any name may be right."""
+        intake, settings = self._intake, self._job.settings
+        columns, by_name = dict(intake.columns), {each.name: each for each in stages}
+
+        def require(name: str, who: str) -> None:
+            known = [*intake.inputs, *columns]
+            if name in known:
+                return
+            hint = f"the columns are {', '.join(known[:30])}" if known else "no stage before makes it"
+            if near := difflib.get_close_matches(name, known, 1):
+                hint = f"did you mean {near[0]!r}?"
+            elif not intake.inputs and any(is_table(Path(each)) for each in intake.documents):
+                hint = f"to read a table's records as rows, give {option('per_record')}"
+            raise InputError(f"{who}: there is no column {name!r}; {hint}")
+
+        for name in settings.text_columns:
+            require(name, option("text_columns"))
+        if settings.id_column is not None:
+            require(settings.id_column, option("id_column"))
+        passed, open_ended = 0, False
+        for spec in settings.stages or ():
+            stage, who = by_name.get(spec.name), f"stage {spec.name}"
+            tested = stage.condition if isinstance(stage, Filtering) else None
+            for name in () if open_ended else (tested.column,) if tested else spec.by:
+                if name not in ("id", "file"):
+                    require(name, who)
+            passed, open_ended = passed + spec.for_each_row, open_ended or spec.kind == "map"
+            for column in stage.columns(passed) if stage else ():
+                if column.name in columns or column.name in intake.inputs:
+                    raise InputError(
+                        f"{who} would overwrite the column {column.name!r}; give its own column "
+                        "another name, or rename the input's"
+                    )
+                columns[column.name] = column
+        return list(columns.values())
+
+    def _reused_codebooks(self, stages: Sequence[RowStage]) -> Iterator[tuple[str, Any]]:
+        """Cells can be reused only under the codebook that they were given from."""
+        reuse = self._job.settings.reuse
+        if reuse is not None:
+            self._journal.run(reuse)
+        runs = reused_runs(self._journal, reuse)
+        earlier = [n for run in runs for n in notes.get(self._journal, run["id"], "codebook").values()]
+        for stage in stages:
+            if isinstance(stage, Theming) and stage.spec.codebook is None:
+                if found := next((n for n in earlier if n["search"] == stage.search), None):
+                    yield stage.name, found
+
+    def _whole_tables(self) -> Iterator[str]:
+        tables = [name for name in self._intake.documents if is_table(Path(name))]
+        if tables and len(tables) == len(self._intake) and not self._job.settings.from_run:
+            yield (
+                f"{counted(len(tables), 'table')} read as one row each; for a row of each record, "
+                f"give {option('per_record')}"
+            )
+
+
+def _assumption(stage: RowStage, outlook: Outlook) -> str:
+    index = outlook.stages.index(stage)
+    if isinstance(stage, Filtering) and stage.condition and not any(outlook.asked[:index]):
+        return ""
+    return _ASSUMPTIONS.get(stage.spec.kind, "")
