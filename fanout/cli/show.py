@@ -9,7 +9,8 @@ from fanout.records.errors import InputError
 
 _EXPORTS = {
     "html": "write the report as one self-contained page",
-    "rows": "write one row for each input file, as .csv or .jsonl",
+    "rows": "write one row for each file or record, as .csv, .jsonl or .xlsx",
+    "codebook": "write the themes and their descriptions, as CSV",
     "csv": "write one row for each call, with exact amounts",
 }
 
@@ -39,7 +40,8 @@ def main(args: argparse.Namespace) -> int:
         )
     with Journal(args.journal) as journal:
         if files:
-            export(journal, args.run, **files)
+            for remark in export(journal, args.run, **files):
+                say(line(f"note: {remark}"))
             say(line(f"wrote {', '.join(files.values())}"))
         elif args.dropped:
             print_dropped(read_report(journal, args.run), args)

@@ -52,8 +52,17 @@ class Table:
         self.stages = [each.name for each in settings.stages or () if each.for_each_row]
         given = notes.get(journal, run, "input")
         self.inputs: list[str] = given.get("columns", [])
+        self.id_column = settings.id_column
         self.text_columns: list[str] = given.get("text", [])
         self.columns = [Column(**each) for each in notes.get(journal, run, "column").values()]
+
+    def __len__(self) -> int:
+        return rows.count(self._journal, self._run)
+
+    def status_of(self, row: Row) -> str:
+        if row.state is None:
+            return "unfinished" if row.passed or row.reason else "not_checked"
+        return "trusted" if row.state == "finished" else row.state
 
     def in_input_order(self) -> Iterator[Row]:
         return rows.in_input_order(self._journal, self._run)
@@ -82,6 +91,12 @@ class Table:
             if trusted := tasks.trusted(self._journal, self._run, position):
                 yield trusted.result
 
+    def models_of(self, row: Row) -> list[str]:
+        """Those that wrote a row's findings."""
+        sql = "SELECT model FROM tasks WHERE run = ? AND position = ? AND model IS NOT NULL"
+        found = (self._journal.row(sql, self._run, position) for position in row.findings)
+        return list(dict.fromkeys(each[0] for each in found if each))
+
     def codebooks(self) -> dict[str, dict[str, str]]:
         """For each stage of themes that has its codebook, the themes and their descriptions."""
         found = notes.get(self._journal, self._run, "codebook")
@@ -93,9 +108,11 @@ class Table:
         return [Passage(**each) for each in notes.get(self._journal, self._run, "funnel").values()]
 
     def funnel(self) -> list[Passage]:
-        standings, passed, funnel = Counter(self._standings()), 0, []
+        if self._settings.stages is None:
+            return []
+        standings, passed, funnel = Counter(rows.standings(self._journal, self._run)), 0, []
         left = standings.total()
-        for spec in self._settings.stages or ():
+        for spec in self._settings.stages:
             lost = [standings[passed, state] for state in ("filtered", "excluded", None)]
             lost = lost if spec.for_each_row else [0, 0, 0]
             funnel.append(Passage(spec.name, left, left - sum(lost), *lost))
@@ -120,9 +137,6 @@ class Table:
                 asked.setdefault((each.name,), counting)
         return count(self.in_seeded_order(), list(asked.values()))
 
-    def _standings(self) -> dict[tuple[int, str | None], int]:
-        return rows.standings(self._journal, self._run)
-
 
 class _Files(Table):
     def __init__(self, journal: Journal, run: int, settings: Settings) -> None:
@@ -130,6 +144,14 @@ class _Files(Table):
         self.stages = ["work"]
         self._fields = schemas.properties_of(settings.fields) if settings.fields else {}
         self.columns = [Column(n, 1, schemas.has_few_values(f)) for n, f in self._fields.items()]
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def status_of(self, row: Row) -> str:
+        if row.state is None:
+            return "unfinished" if row.id in self._parts_of else "not_checked"
+        return "partial" if row.state == "excluded" and row.findings else super().status_of(row)
 
     def in_input_order(self) -> Iterator[Row]:
         """Those with text in the order given, then those that could not be read."""

@@ -48,7 +48,7 @@ def readings_of(
     entries = result.value if isinstance(result.value, list) else [result.value]
     evidence: Evidence = "quoted" if own else "unquoted"
     filled = [
-        {k: Cell(v, evidence, model) for k, v in entry.items() if v not in (None, "", [])}
+        {k: Cell(v, evidence, model) for k, v in entry.items() if v not in (None, "")}
         for entry in entries
         if isinstance(entry, dict)
     ]

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
 
+from fanout.testing import cells
 from fanout.testing.calls import Call
 from fanout.testing.replies import Reply
 from fanout.testing.tokens import count_tokens
@@ -31,6 +32,10 @@ def default_reply(call: Call, tokens: int | None = None) -> Reply:
     fenced = _fences(call.prompt)
     if '"tasks"' in call.system and "depends_on" in call.system:
         text = '{"tasks": []}' if fenced["result"] else _plan(_first(fenced["goal"], call), tokens)
+    elif '{"themes": [' in call.system:
+        text = cells.themes()
+    elif (filled := cells.filled(call, fenced["document"], _passages)) is not None:
+        text = filled
     elif fenced["draft"] and not fenced["critique"]:
         text = "NO CHANGES"
     elif "search" in call.tools and not call.observations:

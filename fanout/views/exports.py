@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from fanout.journal import Journal
+from fanout.journal import Journal, Row
 from fanout.records.errors import InputError
 from fanout.views.calls import call_rows
 from fanout.views.files import replacing
-from fanout.views.rows import Rows
+from fanout.views.rows import Rows, write_codebook
 from fanout.views.sheets import write_sheet
 
 Target = str | os.PathLike[str] | None
@@ -24,20 +24,29 @@ _ROW_WRITERS = {
 
 
 def export(
-    journal: Journal, name: str, *, html: Target = None, rows: Target = None, csv: Target = None
-) -> None:
-    """All the files show the run at one moment, even if it is in progress."""
-    if html is None and rows is None and csv is None:
+    journal: Journal,
+    name: str,
+    *,
+    html: Target = None,
+    rows: Target = None,
+    csv: Target = None,
+    codebook: Target = None,
+) -> list[str]:
+    """All the files show the run at one moment, even if it is in progress.
+
+    Returns what a file could not hold as it was.
+    """
+    files, remarks = {"html": html, "rows": rows, "csv": csv, "codebook": codebook}, []
+    if all(path is None for path in files.values()):
         raise InputError("there is nothing to export; name a file with html=, rows= or csv=")
-    _require_apart({"html": html, "rows": rows, "csv": csv})
+    _require_apart(files)
     with journal.snapshot():
         run = journal.run(name)
         if rows is not None:
-            write = _ROW_WRITERS.get(Path(rows).suffix.lower())
-            if write is None:
-                raise InputError(f"rows are CSV or JSON Lines; end {rows} in .csv or .jsonl")
-            with replacing(rows) as file:
-                write(Rows(journal, run), file)
+            remarks += _write_rows(journal, run, rows)
+        if codebook is not None:
+            with replacing(codebook) as file:
+                remarks += write_codebook(journal, run, file)
         if csv is not None:
             with replacing(csv) as file:
                 write_sheet(file, call_rows(journal, run))
@@ -46,6 +55,18 @@ def export(
 
             with replacing(html) as file:
                 file.writelines(render(journal, run))
+    return remarks
+
+
+def _write_rows(journal: Journal, run: Row, path: str | os.PathLike[str]) -> list[str]:
+    suffix = Path(path).suffix.lower()
+    if suffix == ".xlsx":
+        return Rows(journal, run).write_workbook(Path(path))
+    if suffix not in _ROW_WRITERS:
+        raise InputError(f"rows are CSV, JSON Lines or XLSX; end {path} in .csv, .jsonl or .xlsx")
+    with replacing(path) as file:
+        _ROW_WRITERS[suffix](Rows(journal, run), file)
+    return []
 
 
 def _require_apart(files: dict[str, Target]) -> None:

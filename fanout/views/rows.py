@@ -1,169 +1,151 @@
-"""One row for each file that a run was given, whether or not it is in the answer."""
+"""Every row that a run was given, whether or not it is in the answer, with its cells' evidence."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, TextIO
 
-from fanout.journal import Journal, Row, codec, notes
-from fanout.records.documents import Document
+from budgets.division import apportion
+from fanout.journal import Journal
+from fanout.journal import Row as Stored
+from fanout.journal.table import table_of
 from fanout.records.errors import InputError
-from fanout.records.settings import Settings
-from fanout.records.tasks import TRUSTED
-from fanout.views.bills import Tally, exact
+from fanout.rows.cells import NOT_CHECKED, Cell
+from fanout.rows.codebooks import HEADER
+from fanout.rows.counts import SAMPLING_ONLY, name_of
+from fanout.rows.table import Row
+from fanout.views.bills import exact
+from fanout.views.places import Places
 from fanout.views.sheets import write_sheet
-from merge import Gap, Result
+from merge import Quote
 
 _BEFORE = ("file", "status", "reason", "note")
-_AFTER = ("disagreements", "findings", "cost")
-
-
-@dataclass(frozen=True, slots=True)
-class _Part:
-    """`result` is None unless the part is trusted."""
-
-    verdict: str | None
-    note: str | None
-    cost: int
-    result: Result | None
-
-    def rows(self) -> list[dict[str, Any]]:
-        """A part that was too long for the model was read in halves, and has a row for each."""
-        value = self.result and self.result.value
-        return [r for r in (value if isinstance(value, list) else [value]) if isinstance(r, dict)]
+_AFTER = ("disagreements", "findings", "cost", "id", "filtered_by")
+_EVIDENCE = ("evidence", "quote", "place")
 
 
 class Rows:
-    """The run's `fields` keep their names. One of our own columns that clashes gives way."""
+    """Cells keep their names. One of our own columns that clashes gives way, and so does an input.
 
-    def __init__(self, journal: Journal, run: Row) -> None:
-        self._journal, self._run = journal, run
-        schema = Settings.model_validate_json(run["settings"]).fields or {}
-        self._fields = list(schema.get("properties", ()))
-        self._costs = Tally(journal, run).by_task
-        self._not_checked = notes.get(journal, run["id"], "not_checked")
-        self._positions: dict[str, int] = {}
-        self._parts_of: dict[str, list[int]] = {}
-        for position, id, source in journal.rows(
-            "SELECT position, id, source FROM tasks WHERE run = ? AND source IS NOT NULL"
-            " ORDER BY position",
-            run["id"],
-        ):
-            self._positions[id] = position
-            self._parts_of.setdefault(source, []).append(position)
-        if not journal.row("SELECT 1 FROM documents WHERE run = ? LIMIT 1", run["id"]):
+    A row with items is written once for each, and its cost is divided among them.
+    """
+
+    def __init__(self, journal: Journal, run: Stored) -> None:
+        self.table = table = table_of(journal, run)
+        if not len(table):
             raise InputError(
                 f"run {run['name']!r} was given no files, so it has no rows; "
                 "the JSON report lists its tasks"
             )
-        self._columns = [*map(self._own, _BEFORE), *self._fields, *map(self._own, _AFTER)]
+        self._unit, self._places = run["unit"], Places(journal, run["id"])
+        self._cells = [each.name for each in table.columns]
+        self._evident = [each.name for each in table.columns if each.has_evidence]
+        self._has_items = any(each.of_item for each in table.columns)
+        self._inputs = [name for name in table.inputs if not name == table.id_column == "id"]
+        taken = {name.strip().lower() for name in self._cells}
+
+        def free(names: Sequence[str], prefix: str) -> list[str]:
+            chosen = []
+            for name in names:
+                while name.strip().lower() in taken:
+                    name = prefix + name
+                taken.add(name.strip().lower())
+                chosen.append(name)
+            return chosen
+
+        before = free(_BEFORE, "fanout_")
+        after = free([*_AFTER, *["parent"] * self._has_items], "fanout_")
+        evidence = free([f"{name}_{of}" for name in self._evident for of in _EVIDENCE], "fanout_")
+        inputs, last = free(self._inputs, "input_"), free(["model"], "fanout_")
+        self.header = [*before, *self._cells, *after, *inputs, *evidence, *last]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (dict(zip(self.header, line, strict=True)) for line in self._lines())
 
     def write_csv(self, file: TextIO) -> None:
-        def table() -> Iterator[Sequence[object]]:
-            yield self._columns
-            for *cells, disagreements, findings, cost in self._rows():
-                yield *cells, _in_words(disagreements), "\n".join(findings), cost
-
-        write_sheet(file, table())
+        write_sheet(file, self._for_a_sheet(header=True))
 
     def write_json_lines(self, file: TextIO) -> None:
-        for *cells, cost in self._rows():
-            row = dict(zip(self._columns, [*cells, f"{cost:f}"], strict=True))
-            file.write(json.dumps(row) + "\n")
+        for row in self:
+            file.write(json.dumps(row, default=lambda cost: f"{cost:f}") + "\n")
 
-    def _own(self, column: str) -> str:
-        taken = {field.strip().lower() for field in self._fields}
-        while column in taken:
-            column = f"fanout_{column}"
-        return column
+    def write_workbook(self, path: Path) -> list[str]:
+        """With a sheet of the counts. Returns what a workbook could not hold as it was."""
+        from fanout.views.workbooks import write_workbook
 
-    def _files(self) -> Iterator[tuple[str, Sequence[Gap]]]:
-        """Those with text in the order given, then those that could not be read."""
-        unread = dict.fromkeys(self._parts_of)
-        sql = "SELECT document FROM documents WHERE run = ? ORDER BY rowid"
-        for (stored,) in self._journal.rows(sql, self._run["id"]):
-            document = codec.load(Document, stored)
-            unread.pop(document.name, None)
-            yield document.name, document.gaps
-        yield from ((name, ()) for name in unread)
+        sheets: dict[str, Any] = {"rows": (self.header, self._for_a_sheet(header=False))}
+        counts: list[Sequence[Any]] = [
+            [", ".join(each.by), name_of(g.key), g.count, g.low, g.high, each.read, each.of, g.sums or None]
+            for each in self.table.counts()
+            for g in each.groups
+        ]
+        if counts:
+            counts += [[SAMPLING_ONLY]] * any(line[3] != line[4] for line in counts)
+            sheets["counts"] = (("by", "group", "count", "low", "high", "read", "of", "sums"), counts)
+        return write_workbook(path, sheets)
 
-    def _rows(self) -> Iterator[Sequence[Any]]:
-        for name, gaps in self._files():
-            parts = [self._part(position) for position in self._parts_of.get(name, ())]
-            remarks = [*_remarks(parts), *(f"{gap.what}: {gap.why}" for gap in gaps)]
-            if not parts:
-                remarks.insert(0, self._not_checked.get(name) or "no worker was set to read it")
-            reason = next((p.verdict for p in parts if p.verdict not in (TRUSTED, None)), None)
-            values, disagreements = _combine(parts, self._fields)
-            yield (
-                *(name, _status(parts), reason, "; ".join(remarks) or None, *values),
-                *(disagreements, list(dict.fromkeys(_findings(parts)))),
-                exact(self._run["unit"], sum(part.cost for part in parts)),
-            )
+    def place_of(self, row: Row, quote: Quote) -> str:
+        """Where a reader of the row's file finds a quote."""
+        if row.line is not None:
+            return f"row {row.line}"
+        return self._places.of(replace(quote, source=row.file))
 
-    def _part(self, position: int) -> _Part:
-        task = self._task(position)
-        reader = self._task(self._positions[task["same_as"]]) if task["same_as"] else task
-        stored = reader["result"] if task["verdict"] == TRUSTED else None
-        note = task["note"] or (task["reused_from"] and f"reused from run {task['reused_from']}")
-        result = codec.load(Result, stored) if stored else None
-        return _Part(task["verdict"], note, self._costs[task["id"]], result)
+    def _for_a_sheet(self, *, header: bool) -> Iterator[Sequence[Any]]:
+        if header:
+            yield self.header
+        at = len(_BEFORE) + len(self._cells)
+        for line in self._lines():
+            line[at : at + 2] = _in_words(line[at]), "\n".join(line[at + 1])
+            yield line
 
-    def _task(self, position: int) -> Row:
-        sql = (
-            "SELECT id, same_as, verdict, note, reused_from, result FROM tasks"
-            " WHERE run = ? AND position = ?"
-        )
-        return next(self._journal.rows(sql, self._run["id"], position))
+    def _lines(self) -> Iterator[list[Any]]:
+        for row in self.table.in_input_order():
+            items = list(row.each_item()) or [(row.id, {})]
+            for (id, item), cost in zip(items, apportion(row.cost, [1] * len(items)), strict=True):
+                yield self._line(row, id, row.cells | dict(item) if item else row.cells, cost)
 
-
-def _status(parts: Sequence[_Part]) -> str:
-    verdicts = {part.verdict for part in parts}
-    if not verdicts:
-        return "not_checked"
-    if None in verdicts:
-        return "unfinished"
-    if TRUSTED in verdicts:
-        return "trusted" if len(verdicts) == 1 else "partial"
-    return "excluded"
-
-
-def _remarks(parts: Sequence[_Part]) -> list[str]:
-    """A long file's note says which of its parts are missing."""
-    remarks = []
-    for number, part in enumerate(parts, 1):
-        if part.verdict != TRUSTED and len(parts) > 1:
-            which = f"part {number} of {len(parts)} is {part.verdict or 'not finished'}"
-            remarks.append(f"{which}: {part.note}" if part.note else which)
-        elif part.note:
-            remarks.append(part.note)
-    return list(dict.fromkeys(remarks))
+    def _line(self, row: Row, id: str, cells: Mapping[str, Cell], cost: int) -> list[Any]:
+        table, evidence = self.table, []
+        missing = Cell(None, "not_stated") if row.state == "finished" else NOT_CHECKED
+        for name in self._evident:
+            cell = cells.get(name, missing)
+            quote = table.quote_of(row, cell)
+            evidence += [cell.evidence, quote and quote.text, quote and self.place_of(row, quote)]
+        disagreements = {
+            name: [{"part": part, "value": value} for part, value in cell.said]
+            for name, cell in cells.items()
+            if cell.said
+        }
+        findings = [
+            claim
+            for result in table.results_of(row)
+            if not result.nothing
+            for claim in [each.claim for each in result.findings] or [result.text]
+        ]
+        models = dict.fromkeys(cell.model for cell in cells.values() if cell.model)
+        return [
+            *(row.file or None, table.status_of(row), row.reason, row.note),
+            *(cells.get(name, missing).value for name in self._cells),
+            *(disagreements, list(dict.fromkeys(findings)), exact(self._unit, cost), id),
+            table.stages[row.passed] if row.state == "filtered" else None,
+            *[row.id if row.items else None] * self._has_items,
+            *map(row.input.get, self._inputs),
+            *evidence,
+            ", ".join(models or table.models_of(row)) or None,
+        ]
 
 
-def _findings(parts: Sequence[_Part]) -> Iterator[str]:
-    for result in (part.result for part in parts if part.result and not part.result.nothing):
-        yield from [finding.claim for finding in result.findings] or [result.text]
-
-
-def _combine(parts: Sequence[_Part], fields: Sequence[str]) -> tuple[list[Any], dict[str, Any]]:
-    """Each field's value, and what each part said of those on which they differ.
-
-    Lists are joined. Otherwise the first part that gives a value wins.
-    """
-    filled = [(number, row) for number, part in enumerate(parts, 1) for row in part.rows()]
-    values, disagreements = [], {}
-    for field in fields:
-        said = [(number, row[field]) for number, row in filled if row.get(field) not in (None, "")]
-        given = [value for _, value in said]
-        if len(given) > 1 and all(isinstance(value, list) for value in given):
-            items = (item for value in given for item in value)
-            given = [list({json.dumps(item, sort_keys=True): item for item in items}.values())]
-        values.append(given[0] if given else None)
-        if any(value != given[0] for value in given):
-            disagreements[field] = [{"part": number, "value": value} for number, value in said]
-    return values, disagreements
+def write_codebook(journal: Journal, run: Stored, file: TextIO) -> list[str]:
+    """Returns what there is to say of it."""
+    codebooks = table_of(journal, run).codebooks()
+    if not codebooks:
+        raise InputError(f"run {run['name']!r} has found no themes, so it has no codebook")
+    first, *others = codebooks
+    write_sheet(file, [HEADER, *codebooks[first].items()])
+    return [f"this is the codebook of stage {first}; the JSON report has them all"] * bool(others)
 
 
 def _in_words(disagreements: dict[str, Any]) -> str:
