@@ -18,7 +18,11 @@ from pydantic import ValidationError
 from fanout import stages as public
 from fanout.coordinator import inputs
 from fanout.coordinator.options import Options
-from fanout.documents.records import is_records, records_of
+from fanout.documents.records import is_records, is_table, records_in, records_of
+from fanout.documents import File, Listing
+from fanout.pipeline.intake import Intake
+from fanout.records.settings import Settings
+from fanout.run.corpus import Corpus
 from fanout.journal import Journal
 from fanout.journal.table import table_of
 from fanout.models import Endpoint, Model, resolve, with_keys_apart
@@ -53,10 +57,13 @@ class Pipeline:
     models: dict[str, Model] = field(default_factory=dict)
 
 
-def is_pipeline(options: Options, fields: schemas.Schema | None, *, has_tables: bool) -> bool:
-    """Whatever the first release could be asked is still done as it was."""
+def is_pipeline(
+    options: Options, fields: schemas.Schema | None, listing: Callable[[], Listing]
+) -> bool:
+    """What the first release did well is still done as it was. That includes JSON Lines."""
+    tables = tables_among(listing(), options)[0] if options.get("per_record") else []
     return (
-        has_tables
+        any(not each.name.lower().endswith((".jsonl", ".ndjson")) for each in tables)
         or any(name in options for name in _OF_PIPELINES)
         or options.get("answer") is False
         or is_records(options.get("documents"))
@@ -82,14 +89,45 @@ def pipeline_asked(options: Options, workers: Endpoint, leader: Endpoint) -> Pip
     return _described(stages, workers, has_cells=_has_cells(options))
 
 
-def pipeline_again(given: Any, stored: Sequence[StageSpec], workers: Endpoint) -> Pipeline:
-    """A stored run's stages, given again for their functions and keys."""
-    reads = any(each.kind == "read" for each in stored)
-    again = _described(_listed(given), workers, has_cells=not reads)
-    apart = {"model", "function"}
-    if [e.model_dump(exclude=apart) for e in again.specs] != [e.model_dump(exclude=apart) for e in stored]:
+def pipeline_stored(stored: Settings, given: Any, workers: Endpoint) -> Pipeline:
+    """A stored run's stages. They may be `given` again, for their functions and keys."""
+    specs = list(stored.stages or ())
+    if given is None:
+        pipeline = Pipeline(specs)
+        for at, spec in enumerate(specs):
+            if spec.model is not None:
+                model = Model.restore(spec.model)
+                if model.base_url and model.base_url == stored.model.get("base_url"):
+                    model = _beside(workers, model)  # which may have moved
+                pipeline.models[spec.name] = model
+                specs[at] = spec.model_copy(update={"model": resolve(model).stored})
+        return pipeline
+    again = _described(_listed(given), workers, has_cells=all(e.kind != "read" for e in specs))
+    was, now = ([e.model_dump(exclude={"model", "function"}) for e in s] for s in (specs, again.specs))
+    if was != now:
         raise InputError("these are not the stages that the run began with; start a new run")
     return again
+
+
+def tables_among(listing: Listing, options: Options) -> tuple[list[File], Listing]:
+    """The files that are read as records, and the others."""
+    wanted = any(options.get(name) for name in ("per_record", "text_columns", "id_column"))
+    tables = [each for each in listing.files if wanted and is_table(Path(each.name))]
+    names = {each.name for each in tables}
+    others = [each for each in listing.files if each.name not in names]
+    return tables, dataclasses.replace(listing, files=others)
+
+
+def take_in(
+    intake: Intake, options: Options, tables: Sequence[File], corpus: Corpus, journal: Journal
+) -> None:
+    for name in inputs.texts_of(options, "from_run"):
+        intake.add_run(journal, name)
+    if is_records(given := options.get("documents")):
+        intake.add_records(records_in(given), "")
+    for each in tables:
+        intake.add_table(each, alone=len(tables) == 1 and not corpus.items)
+    intake.add_files(corpus)
 
 
 def _shorthand(options: Options, *, can_write: bool) -> Iterator[public.Stage]:
@@ -176,6 +214,10 @@ def _described(stages: Sequence[public.Stage], workers: Endpoint, *, has_cells: 
         kind = type(stage).__name__.lower()
         if isinstance(stage, public.Answer) and not has_cells:
             pipeline.specs.append(StageSpec(kind="read", name=named("read", None)))
+            if workers.builtin and stage.model is not None:  # it is the only real model named
+                reads = pipeline.specs[-1]
+                model = pipeline.models[reads.name] = _model_of(stage.model, workers)
+                pipeline.specs[-1] = reads.model_copy(update={"model": resolve(model).stored})
         name = named(kind, stage.name)
         with about(name):
             given = {each.name: getattr(stage, each.name) for each in dataclasses.fields(stage)}
@@ -254,13 +296,16 @@ def _model_of(given: Any, workers: Endpoint) -> Model:
                 'its model must be a name, a Model, or a table like {name = "x", price = "1,4"}'
             )
         elsewhere = own.keys() & {"base_url", "provider"} or split_name(str(own["name"]))[0]
-        if not (elsewhere or workers.builtin):
-            theirs = workers.model
-            address = ("base_url", "api_key", "api_key_env", "client", "sender")
-            own = {**{name: getattr(theirs, name) for name in address}, **own}
-            own |= {} if theirs.client else {"provider": workers.provider}
-        given = Model(**own)
+        given = Model(**own) if elsewhere or workers.builtin else _beside(workers, Model(**own))
     return with_keys_apart(workers.model, given)[1] or given
+
+
+def _beside(workers: Endpoint, model: Model) -> Model:
+    theirs = workers.model
+    address = {name: getattr(theirs, name) for name in ("base_url", "api_key", "client", "sender")}
+    address["api_key_env"] = None if theirs.client else model.api_key_env or theirs.api_key_env
+    address["provider"] = theirs.provider if theirs.client else workers.provider
+    return dataclasses.replace(model, **address)
 
 
 def _has_cells(options: Options) -> bool:

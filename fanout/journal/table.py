@@ -17,11 +17,17 @@ from fanout.journal.journal import Row as Stored
 from fanout.records.documents import Document
 from fanout.records.settings import Settings
 from fanout.records.tasks import TRUSTED
+from fanout.records.spelling import either
+from fanout.records.text import counted
 from fanout.rows import schemas
+from fanout.rows.codebooks import OTHER, with_other
+from fanout.rows.conditions import Condition
 from fanout.rows.cells import NOT_CHECKED, Cell, combine, readings_of
 from fanout.rows.counts import Counting, Counts, count
 from fanout.rows.table import Column, Row
 from merge import Quote, Reason, Result
+
+_MUCH_OTHER = 5  # over one in this many rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +106,7 @@ class Table:
     def codebooks(self) -> dict[str, dict[str, str]]:
         """For each stage of themes that has its codebook, the themes and their descriptions."""
         found = notes.get(self._journal, self._run, "codebook")
-        given = {each.name: each.codebook for each in self._settings.stages or () if each.codebook}
+        given = {e.name: with_other(e.codebook) for e in self._settings.stages or () if e.codebook}
         return given | {name: each["themes"] for name, each in found.items()}
 
     def earlier_funnel(self) -> list[Passage]:
@@ -136,6 +142,21 @@ class Table:
                 counting = Counting([each.name], stages, each.screens, each.of_item)
                 asked.setdefault((each.name,), counting)
         return count(self.in_seeded_order(), list(asked.values()))
+
+    def warnings(self, counts: Sequence[Counts]) -> Iterator[str]:
+        known = {"id", "file", *self.inputs, *(each.name for each in self.columns)}
+        for spec in self._settings.stages or ():
+            tested = [Condition.parse(spec.condition).column] if spec.condition else spec.by
+            for name in (name for name in tested if name not in known):
+                yield f"stage {spec.name} goes by the column {name!r}, which no function has made"
+            of_themes = (e.groups for e in counts if spec.kind == "themes" and e.by == [spec.column])
+            seen = {group.key[0]: group.count for group in next(of_themes, ())}
+            if (other := seen.get(OTHER, 0)) * _MUCH_OTHER > sum(seen.values()):
+                yield (
+                    f'{counted(other, "row")} got the theme "{OTHER}", which is '
+                    f"{other / sum(seen.values()):.0%}; save the codebook, add the themes that it "
+                    f"lacks, and give it as {either('codebook')}"
+                )
 
 
 class _Files(Table):

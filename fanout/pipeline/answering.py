@@ -20,9 +20,9 @@ if TYPE_CHECKING:
     from fanout.run.run import Run
 
 
-def answering(spec: StageSpec | None, terms: Terms, briefing: Briefing) -> list[Stage]:
+def answering(spec: StageSpec, terms: Terms, briefing: Briefing) -> list[Stage]:
     """`terms` are those of the model that answers, and `briefing` is of the run's workers."""
-    if spec is None or not any(each.kind == "read" for each in briefing.settings.stages or ()):
+    if not any(each.kind == "read" for each in briefing.settings.stages or ()):
         return [Tallying(alone=True)]
     merge = Merge(MergeBudget(terms, briefing, None))
     merge.name = spec.name

@@ -150,7 +150,9 @@ class _Sitting:
         settled = {s.row for s in self._states(rows) if s.verdict not in (None, TRUSTED)}
         due = [row for row in rows if row.rank not in settled]
         outlook = Outlook(self._stages, due, self._texts, self._recall, self._spent)
-        if funds.has(2 * outlook.need()):
+        whole = outlook.need()
+        await funds.draw(2 * whole, min(whole, outlook.need(last=rows[0].rank)))
+        if not whole or funds.has(2 * whole):
             return rows, set()
         aside = {r.rank for r in due if not funds.could_have(outlook.need(r.rank, r.rank), 1)}
         outlook.leave_out(aside)
@@ -223,9 +225,9 @@ class _Sitting:
 
     def _gaps(self, waiting: int, unsampled: int) -> Iterator[tuple[str, str | None]]:
         late = trio.current_time() >= self._run.deadline
-        cause = "the run's deadline passed" if late else "the budget ran out"
+        cause = "the run's deadline passed" if late else self._run.funds.ran_out
         cause = "the run stopped" if self._run.gate.stopped or self._run.scheduler.waiting else cause
-        short = f"{cause} with {waiting:,} of {counted(self._all, 'row')} still to do"
+        short = f"{waiting:,} of {counted(self._all, 'row')} are still to do: {cause}"
         yield "the remaining rows", short if waiting else None
         if unsampled:
             yield counted(unsampled, "row"), "not in the sample"

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from fanout.gate import Terms
-from fanout.pipeline.answering import answering
+from fanout.pipeline.answering import Tallying, answering
 from fanout.pipeline.blocks import Blocks
 from fanout.pipeline.filling import Filling, Keeping, extracting
 from fanout.pipeline.functions import Computing, Filtering
@@ -39,15 +39,14 @@ def pipeline_of(
                         f"put it first, or run it on the items with {option('from_run')}"
                     )
                 stages.append(_for_each_row(spec, settings, code, terms_of))
-    last = specs[-1]
+    if (last := specs[-1]).kind != "answer":
+        return Blocks(stages), Tallying(alone=True)
     with about(last.name):
         reader = next((each for each in specs if each.kind == "read"), last)
+        if last.by or last.words or last.outline or reader is last:
+            _require_language(terms_of(last))
         briefing = Briefing(settings, terms_of(reader), code.tools)
-        answer = last if last.kind == "answer" else None
-        terms = terms_of(last)
-        if answer is not None and (answer.by or answer.words or answer.outline or reader is last):
-            _require_language(terms)
-        return Blocks(stages), *answering(answer, terms, briefing)
+        return Blocks(stages), *answering(last, terms_of(last), briefing)
 
 
 @contextlib.contextmanager

@@ -11,6 +11,8 @@ from typing import Any
 from fanout.documents import Listing
 from fanout.documents.records import is_table
 from fanout.journal import Journal, notes, rows
+from fanout.journal.accounts import Books
+from fanout.pipeline.reading import Reading
 from fanout.journal.runs import NewRun
 from fanout.pipeline.blocks import BLOCK, Blocks
 from fanout.pipeline.functions import Filtering
@@ -52,10 +54,11 @@ class PipelineOutline:
         self._codebooks = dict(self._reused_codebooks(blocks.stages))
         self._stages = [each.given(self._codebooks) for each in blocks.stages]
         self._after = job.stages[job.stages.index(blocks) + 1 :]
-        self.warnings = [*warnings_of(job, listing), *intake.warnings, *self._whole_tables()]
+        reader = next((each.terms for each in self._stages if isinstance(each, Reading)), None)
+        self.warnings = [*warnings_of(job, listing, reader), *intake.warnings, *self._whole_tables()]
         intake.shuffle()
 
-    def estimate(self) -> Estimate:
+    def estimate(self, account: Books | None) -> Estimate:
         """From the first block, which is a fair sample."""
         job, intake, settings = self._job, self._intake, self._job.settings
         total = min(len(intake), settings.sample or len(intake))
@@ -89,7 +92,7 @@ class PipelineOutline:
                 model = later.models[0].endpoint.name
                 planned.append(PlannedStage(later.name, model, None, None, costs[-1].expected))
         reserve = sum(each.reserve(results) for each in self._after)
-        amounts, short = amounts_of(job, costs, reserve)
+        amounts, short = amounts_of(job, costs, reserve, account)
         return Estimate(
             goal=settings.goal,
             model=settings.model["name"],
@@ -120,6 +123,8 @@ class PipelineOutline:
 
     def _notes(self) -> Iterator[tuple[notes.Kind, str, Any]]:
         intake = self._intake
+        if (sample := self._job.settings.sample or len(intake)) < len(intake):
+            yield "sample", "", {"documents": sample, "of": len(intake), "scale": len(intake) / sample}
         yield "input", "columns", list(intake.inputs)
         yield "input", "text", intake.text_columns
         yield from (("column", each.name, asdict(each)) for each in self._columns)

@@ -138,6 +138,11 @@ class Rows:
         ]
 
 
+def rows_of(path: Path, name: str) -> list[dict[str, Any]]:
+    with Journal(path) as journal, journal.snapshot():
+        return list(Rows(journal, journal.run(name)))
+
+
 def write_codebook(journal: Journal, run: Stored, file: TextIO) -> list[str]:
     """Returns what there is to say of it."""
     codebooks = table_of(journal, run).codebooks()
