@@ -63,6 +63,11 @@ def count_open(journal: Journal, run: int, ranks: range) -> int:
     return int(next(journal.rows(sql, run, ranks.start, ranks.stop))[0])
 
 
+def count_disputed(journal: Journal, run: int) -> int:
+    sql = "SELECT count(*) FROM rows WHERE run = ? AND instr(made, ',\"disputed\",')"
+    return int(next(journal.rows(sql, run))[0])
+
+
 def count(journal: Journal, run: int) -> int:
     rows = journal.rows("SELECT ifnull(max(rank) + 1, 0) FROM rows WHERE run = ?", run)
     return int(next(rows)[0])

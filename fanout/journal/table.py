@@ -144,6 +144,11 @@ class Table:
         return count(self.in_seeded_order(), list(asked.values()))
 
     def warnings(self, counts: Sequence[Counts]) -> Iterator[str]:
+        if disputed := self._disputed():
+            yield (
+                f"{counted(disputed, 'row')} with a disputed cell: the parts of a long text "
+                "disagree, and the first value is counted; see the column disagreements"
+            )
         known = {"id", "file", *self.inputs, *(each.name for each in self.columns)}
         for spec in self._settings.stages or ():
             tested = [Condition.parse(spec.condition).column] if spec.condition else spec.by
@@ -157,6 +162,9 @@ class Table:
                     f"{other / sum(seen.values()):.0%}; save the codebook, add the themes that it "
                     f"lacks, and give it as {either('codebook')}"
                 )
+
+    def _disputed(self) -> int:
+        return rows.count_disputed(self._journal, self._run)
 
 
 class _Files(Table):
@@ -191,6 +199,11 @@ class _Files(Table):
             if row.reason == Reason.UNFUNDED and fair:
                 row.state = None
             yield row
+
+    def _disputed(self) -> int:
+        long = (name for name, parts in self._parts_of.items() if len(parts) > 1)
+        found = (self._row(name, 0) for name in long) if self._fields else ()
+        return sum(any(cell.said for cell in row.cells.values()) for row in found)
 
     @functools.cached_property
     def _names(self) -> list[str]:
