@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from fanout.records.approvals import Pending
     from fanout.records.chains import chain_success, max_chain
     from fanout.records.errors import Excluded, FanoutError, InputError, JournalError, RunBusy
-    from fanout.records.estimates import Estimate, PlannedTask
+    from fanout.records.estimates import Estimate, PlannedStage, PlannedTask
     from fanout.records.events import Event
     from fanout.records.messages import Message, ToolCall
     from fanout.records.plan import Plan, Task
     from fanout.records.strategies import Shape, Strategy, choose_strategy
+    from fanout.rows.counts import Counts, Group
     from fanout.tools import (
         Absent,
         McpServer,
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
         NextStep,
         Projection,
         Report,
+        StageReport,
         TaskReport,
     )
     from fanout.views.runs import RunSummary
@@ -74,7 +76,8 @@ _HOMES = {
     "fanout.records.approvals": "Pending",
     "fanout.records.chains": "chain_success max_chain",
     "fanout.records.errors": "Excluded FanoutError InputError JournalError RunBusy",
-    "fanout.records.estimates": "Estimate PlannedTask",
+    "fanout.records.estimates": "Estimate PlannedStage PlannedTask",
+    "fanout.rows.counts": "Counts Group",
     "fanout.records.events": "Event",
     "fanout.records.messages": "Message ToolCall",
     "fanout.records.plan": "Plan Task",
@@ -84,7 +87,8 @@ _HOMES = {
     "fanout.tools.state": "StateHandle",
     "fanout.views.metrics": "Metrics",
     "fanout.views.report": (
-        "Bill CaveatReport CitationReport Dropped Finish NextStep Projection Report TaskReport"
+        "Bill CaveatReport CitationReport Dropped Finish NextStep Projection Report "
+        "StageReport TaskReport"
     ),
     "fanout.views.runs": "RunSummary",
     "fanout.views.spans": "Spans",
@@ -104,6 +108,7 @@ __all__ = [
     "CitationReport",
     "Context",
     "Coordinator",
+    "Counts",
     "Coverage",
     "Dropped",
     "Estimate",
@@ -113,6 +118,7 @@ __all__ = [
     "Finding",
     "Finish",
     "Gap",
+    "Group",
     "InputError",
     "JournalError",
     "McpServer",
@@ -123,6 +129,7 @@ __all__ = [
     "Observation",
     "Pending",
     "Plan",
+    "PlannedStage",
     "PlannedTask",
     "Projection",
     "Prompts",
@@ -139,6 +146,7 @@ __all__ = [
     "Source",
     "Spans",
     "Spend",
+    "StageReport",
     "StateHandle",
     "Statement",
     "Strategy",

@@ -100,15 +100,15 @@ def add_job(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("documents").add_argument
     add("--include", metavar="PATTERN", action="append", help="read only files that match")
     add("--exclude", metavar="PATTERN", action="append", help="skip files that match")
-    add("--per-record", action="store_true", help="each line of a JSON Lines file is a document")
+    add("--per-record", action="store_true", help="each record of a table is a row of its own")
     add("--ocr", action="store_true", help="read scans and pictures, with Tesseract")
-    add("--fields", metavar="FILE", help="a JSON Schema of columns to fill for each document")
     add("--no-quotes", dest="quotes", action="store_false", help="free text, with no quote check")
     add("--sample", metavar="N", type=int, help="try N random documents, and project the full cost")
     add("--seed", metavar="N", type=int, help="for the sample and the order of funding (0)")
     add("--reuse", metavar="RUN", help="take over that run's results where nothing changed")
     add("--changes-since", metavar="RUN", help="answer about what has changed; RUN may be `last`")
     add_answer(parser)
+    _add_stages(parser)
     add = parser.add_argument_group("tasks and tools").add_argument
     add("--plan", dest="tasks", metavar="FILE", help="your own tasks, as JSON or JSON Lines")
     add("--strategy", choices=_STRATEGIES, help="how the goal is split (auto)")
@@ -134,6 +134,34 @@ def add_records(parser: argparse.ArgumentParser) -> None:
     add("--tag", metavar="KEY=VALUE", action="append", default=[], help="a key for `fanout spend`")
     add_journal(parser)
     add_json(parser)
+
+
+def _add_stages(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("rows and stages").add_argument
+    add(
+        "--text-column",
+        dest="text_columns",
+        metavar="NAME",
+        action="append",
+        help="a column that models read (default: all)",
+    )
+    add("--id-column", metavar="NAME", help="the column that names each record")
+    add("--where", metavar="CONDITION", action="append", help="keep rows by code: 'animals>=20'")
+    add("--keep", metavar="QUESTION", help="a model screens each row, and only no is left out")
+    add("--fields", metavar="FILE", help="a JSON Schema of columns to fill for each row")
+    add("--themes", metavar="QUESTION", help="find themes, and give each row one")
+    add("--codebook", metavar="FILE", help="take the themes from this CSV of theme,description")
+    add("--by", metavar="COLUMN", action="append", help="count by it; repeat it to cross-tabulate")
+    add(
+        "--no-answer",
+        dest="answer",
+        action="store_false",
+        default=None,
+        help="stop after the rows and counts",
+    )
+    add("--stages", metavar="FILE", help="the stages as TOML, in place of the flags above")
+    add("--pack", metavar="N", type=int, help="at most this many rows in one call (64)")
+    add("--from-run", metavar="RUN", action="append", help="work on the rows that this run kept")
 
 
 def goal_of(args: argparse.Namespace) -> str:

@@ -66,6 +66,8 @@ def estimate_lines(summary: Mapping[str, Any]) -> Iterator[str]:
     tasks = counted(summary["task_count"], "task")
     if assumed := summary["assumed_tasks"]:
         tasks = f"about {summary['task_count'] + assumed} tasks (not yet planned)"
+    if summary["rows"] is not None:
+        tasks = counted(summary["rows"], "row")
     cap = f"budget {money(cost['budget'], unit)}" if cost["budget"] else "no cap"
     run = f"run {summary['run']}: " if summary.get("run") else ""
     yield line(
@@ -91,10 +93,14 @@ def print_report(
 
 
 def _answer(report: Report) -> Iterator[str]:
+    from fanout.rows.counts import in_words
+
     if report.unmerged:
         yield "UNMERGED: some trusted results were not merged into what follows."
     if report.answer is not None:
         yield report.answer
+    if report.stages and (counts := in_words(report.counts)) not in (report.answer or ""):
+        yield counts
     if report.citations:
         yield "\n".join(["Sources:", *_sources(report)])
     if report.provenance:
@@ -160,6 +166,17 @@ def print_dropped(report: Report, args: argparse.Namespace) -> None:
         say("this run kept only the counts" if counted_only else "the checks took nothing out")
 
 
+def _funnel(report: Report) -> str:
+    rows: list[Sequence[str]] = [
+        ("  stage", "in", "out", "filtered", "excluded", "not checked", "cost")
+    ]
+    for each in report.stages:
+        numbers = (each.rows_in, each.rows_out, each.filtered, each.excluded, each.not_checked)
+        cost = money(each.cost, report.cost.unit)
+        rows.append((f"  {each.name}", *(f"{n:,}" for n in numbers), cost))
+    return table(rows, right=range(1, 7))
+
+
 def _bill(report: Report, args: argparse.Namespace) -> Iterator[str]:
     cost = report.cost
     trusted = sum(task.trusted for task in report.tasks)
@@ -168,6 +185,9 @@ def _bill(report: Report, args: argparse.Namespace) -> Iterator[str]:
         f"run {report.run} {report.status}: {trusted:,} of {counted(len(report.tasks), 'task')} "
         f"trusted{f', {reused:,} reused' if reused else ''}, {counted(cost.calls, 'call')}"
     )
+    if report.stages:
+        yield _funnel(report)
+        yield f"To save the rows: {command(args, 'show', report.run, '--rows', 'rows.csv')}"
     cap = "" if cost.budget is None else f"of a budget of {money(cost.budget, cost.unit)}"
     rows = [
         ("work", cost.work, ""),

@@ -68,6 +68,24 @@ def _saved(estimate: Estimate) -> list[str]:
 
 
 def _lines(estimate: Estimate, rate: float, odds: float) -> Iterator[str]:
+    yield from _stages(estimate) if estimate.stages else _tasks(estimate, rate, odds)
+    yield from estimate_lines(estimate.summary())
+    yield "The worst case has every call at its longest, but none retried or continued."
+    enough = money(estimate.enough, estimate.unit.value)
+    usual = "of the usual length" if estimate.stages else "about 200 tokens long"
+    yield f"\nA budget of {enough} should finish this job, if replies are {usual}."
+
+
+def _stages(estimate: Estimate) -> Iterator[str]:
+    unit, rows = estimate.unit, [("stage", "model", "rows", "calls", "expected", "")]
+    for each in estimate.stages:
+        came, calls = ("" if n is None else f"{n:,}" for n in (each.rows, each.calls))
+        cost = roughly(unit.exact(each.expected), unit)
+        rows.append((each.name, each.model or "none", came, calls, cost, each.assumes))
+    yield table(rows, right=(2, 3, 4)) + "\n"
+
+
+def _tasks(estimate: Estimate, rate: float, odds: float) -> Iterator[str]:
     strategy, unit = estimate.strategy, estimate.unit
     yield f"Strategy: {strategy.name}, because {strategy.reason}."
     yield f"  How it breaks: {strategy.breaks}."
@@ -93,7 +111,3 @@ def _lines(estimate: Estimate, rate: float, odds: float) -> Iterator[str]:
     chain = counted(estimate.longest_chain, "task")
     if not estimate.assumed_tasks:
         yield f"Longest chain: {chain}; if each succeeds {rate:.1%} of the time, it does {odds:.1%}"
-    yield from estimate_lines(summary)
-    yield "The worst case has every call at its longest, but none retried or continued."
-    enough = money(estimate.enough, unit.value)
-    yield f"\nA budget of {enough} should finish this job, if replies are about 200 tokens long."

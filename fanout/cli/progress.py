@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _LINE_EVERY = 5  # seconds, where lines cannot be redrawn
 _EXCLUSIONS_SHOWN = 10
+_PHASES = {"work": "working"}  # any other is named after its stage
 _SETBACKS = {
     Fault.RATE_LIMITED: "is rate limiting",
     Fault.UNREACHABLE: "cannot be reached",
@@ -72,7 +73,7 @@ class Progress:
             case "planning":
                 self._enter("planning", 0)
             case "working":
-                self._enter("working", event["todo"])
+                self._enter(_PHASES.get(event["stage"].split()[0], event["stage"]), event["todo"])
             case "merging":
                 self._enter("merging", 0)
             case "stopping":

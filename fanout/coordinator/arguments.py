@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import date
+from types import GenericAlias
 from typing import Any, get_args
 
 from fanout.models import Model
@@ -77,6 +78,11 @@ _RULES: dict[str, _Rule] = {
     "status": (lambda value: value in get_args(Status), f"one of {', '.join(get_args(Status))}"),
     "month": (_of(str), "text like '2026-11'"),
     "by": (_are_patterns, "a key or a list of keys"),
+    **dict.fromkeys(("keep", "themes", "id_column"), _TEXT),
+    **dict.fromkeys(
+        ("text_columns", "where", "from_run"), (_are_patterns, "text, or a list of it")
+    ),
+    "answer": _FLAG,
     "run": _RUN,
     "also": (_are_patterns, "a question, or a list of them"),
     "outline": (
@@ -90,8 +96,8 @@ _RULES: dict[str, _Rule] = {
         "tools, or a file's path",
     ),
     "fields": (
-        lambda value: isinstance(value, Mapping) or _is_path(value),
-        "a schema, or its file",
+        lambda value: isinstance(value, Mapping | type | GenericAlias) or _is_path(value),
+        "a pydantic model, a schema, or its file",
     ),
     "output_type": (_is_type, "a type, such as a pydantic model or list[str]"),
     "executor": (lambda value: hasattr(value, "submit"), "a concurrent.futures.Executor"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from datetime import date
@@ -87,18 +88,26 @@ class Coordinator:
             share: each worker's share, in place of the one that is worked out.
 
         What to read:
-            documents: paths of files and folders, or a mapping of names to text or bytes.
+            documents: paths of files and folders, a mapping of names to text or bytes, a list of
+                records, or a data frame.
             include, exclude: patterns that choose among a folder's files.
-            per_record: take each record of a file as a document of its own.
+            per_record: take each record of a table as a row of its own.
             ocr, readers: read scans and pictures; your own reader for each suffix that it names.
             sample, seed: read only this many documents, chosen by the seed.
             reuse: a run whose results are taken over wherever nothing has changed.
             changes_since: a run, or "last". Only what has changed since is read and answered about.
 
+        Pipelines:
+            stages: those of `fanout.stages`, or a TOML file of them.
+            where, keep, themes, codebook, by, answer: with `fields`, a shorthand for stages.
+            text_columns, id_column: the columns that models read, and the one that names a row.
+            from_run: take the rows that these runs kept, with their cells.
+            pack: the most rows in one call.
+
         What to ask:
             tasks: your own plan. Without it, each document is a task, or a model plans.
             strategy, shape, rounds: how the goal is split, and in how many rounds at most.
-            fields: a JSON Schema of columns to fill for each document.
+            fields: a pydantic model or a JSON Schema of columns to fill for each row.
             also: more questions, answered from the same reading, each in a section.
             words, outline: a long answer's length, and its headings as Markdown, a file or a list.
             output_type: the answer's type. The report's `value` has it.
@@ -295,13 +304,21 @@ class Coordinator:
             return account_of(accounts.read(journal, name))
 
     def export(
-        self, run: str, *, html: Target = None, rows: Target = None, csv: Target = None
+        self,
+        run: str,
+        *,
+        html: Target = None,
+        rows: Target = None,
+        csv: Target = None,
+        codebook: Target = None,
     ) -> None:
-        """Write a stored run as a page, as a row for each file, or as a row for each call."""
+        """Write a stored run as a page, as its rows, as a row for each call, or as its themes."""
         require(run=run)
-        require_if_given(html=html, rows=rows, csv=csv)
+        require_if_given(html=html, rows=rows, csv=csv, codebook=codebook)
         with self._journal() as journal:
-            export(journal, run, html=html, rows=rows, csv=csv)
+            remarks = export(journal, run, html=html, rows=rows, csv=csv, codebook=codebook)
+        for remark in remarks:
+            warnings.warn(remark, stacklevel=2)
 
     def approve(self, run: str, call: str) -> None:
         """Let one waiting call run when the run is resumed."""

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import math
 import os
+import tempfile
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -19,6 +21,7 @@ from fanout.coordinator.engine import Cancelled, Switch
 from fanout.coordinator.jobs import Asked, following, new_job, stored_job
 from fanout.coordinator.links import Links
 from fanout.coordinator.options import Amount, watchers_of
+from fanout.coordinator.pipelines import tables_among, take_in
 from fanout.coordinator.reruns import kept_options
 from fanout.coordinator.watchers import watched
 from fanout.documents import Listing
@@ -36,6 +39,8 @@ from fanout.journal import (
     tasks,
     texts,
 )
+from fanout.pipeline.intake import Intake
+from fanout.pipeline.outline import PipelineOutline
 from fanout.records.errors import InputError, Interrupted, Stopped
 from fanout.records.estimates import Estimate
 from fanout.records.events import Events
@@ -141,10 +146,11 @@ class Driver:
             raise InputError(
                 f"{name!r} cannot be a run's id; use printable text, with no dash first"
             )
-        job = await aside(lambda: new_job(goal, self._asked, self._held, spends=spends))
+        find = functools.cache(lambda: inputs.listing_of(self._options))
+        job = await aside(lambda: new_job(goal, self._asked, self._held, find, spends=spends))
         if spends:
             _require_keys(job)
-        listing = await aside(inputs.listing_of, self._options)
+        listing = await aside(find)
         if job.settings.follows is None:  # a follow-up has it open
             await self._open_journal(create=True)
         self._account()  # an unknown one is refused before anything is read
@@ -167,7 +173,8 @@ class Driver:
                 ),
             }
             if name is not None and (earlier := journal.find(name)) is not None:
-                if Settings.model_validate_json(earlier["settings"]).own_prompts is None:
+                was = Settings.model_validate_json(earlier["settings"])
+                if was.own_prompts is None and isinstance(corpus, Corpus):
                     begun["documents"] = mark(corpus.mark_in_format_1(journal))
                 _require_same(earlier, marks | begun)
                 run, has_documents = await self._claim(name), bool(corpus.documents)
@@ -190,7 +197,17 @@ class Driver:
         self._events.emit("estimate", **estimated.summary())
         return job
 
-    async def _read(self, job: Job, listing: Listing) -> Corpus:
+    async def _read(self, job: Job, listing: Listing) -> Corpus | Intake:
+        if job.settings.stages is None:
+            return await self._read_files(job, listing)
+        tables, others = tables_among(listing, self._options)
+        corpus = await self._read_files(job, others)
+        spool = self._held.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        intake = Intake(job.settings, spool)
+        await aside(take_in, intake, self._options, tables, corpus, self._journal)
+        return intake
+
+    async def _read_files(self, job: Job, listing: Listing) -> Corpus:
         if not listing.files:
             return Corpus()
         how, journal = await aside(inputs.how_to_read, self._options), self._journal
@@ -200,8 +217,13 @@ class Driver:
             )
 
     async def _outline(
-        self, job: Job, corpus: Corpus, listing: Listing
-    ) -> tuple[Outline | FollowUp, Estimate]:
+        self, job: Job, corpus: Corpus | Intake, listing: Listing
+    ) -> tuple[Outline | FollowUp | PipelineOutline, Estimate]:
+        books = self._account()
+        if isinstance(corpus, Intake):
+            of_rows = await aside(PipelineOutline, job, corpus, listing, self._journal)
+            require_enough(job, estimated := await aside(of_rows.estimate, books))
+            return of_rows, estimated
         outline: Outline | FollowUp
         if job.settings.follows is not None:
             outline = await aside(FollowUp, job, self._journal)
@@ -209,7 +231,6 @@ class Driver:
             outline = await aside(Outline, job, corpus, listing, self._journal)
         if outline.answered:
             job = replace(job, stages=job.stages[:-1])
-        books = self._account()
         estimated = await aside(lambda: estimate(job, outline.tasks, outline.warnings, books))
         require_enough(job, estimated)
         return outline, estimated

@@ -13,10 +13,13 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import PydanticUserError, TypeAdapter
+
 from budgets import Budget, Unit
 from fanout.coordinator.engine import Cancelled
 from fanout.coordinator.options import Options
 from fanout.documents import File, Listing, check, decode, find
+from fanout.documents.records import is_records
 from fanout.host import CANCELLED
 from fanout.records.errors import InputError
 from fanout.records.outlines import MOST_SECTIONS, read_outline
@@ -56,8 +59,8 @@ def plan_of(tasks: Any) -> Plan | None:
     if tasks is None or isinstance(tasks, Plan):
         return tasks
     if not is_path(tasks):
-        return Plan(_one_or_many(tasks))
-    text = _text_of(tasks, "plan file")
+        return Plan(one_or_many(tasks))
+    text = text_of(tasks, "plan file")
     try:
         return Plan(parse_tasks(text))
     except InputError as error:
@@ -65,10 +68,17 @@ def plan_of(tasks: Any) -> Plan | None:
 
 
 def fields_of(fields: Any) -> dict[str, Any] | None:
-    if not is_path(fields):
+    if fields is None or isinstance(fields, Mapping):
         return None if fields is None else dict(fields)
+    if not is_path(fields):
+        try:
+            return TypeAdapter(fields).json_schema()
+        except (PydanticUserError, TypeError, NameError):
+            raise InputError(
+                "the fields must be a pydantic model, a list of one, or a schema"
+            ) from None
     try:
-        schema = json.loads(_text_of(fields, "fields file"))
+        schema = json.loads(text_of(fields, "fields file"))
     except json.JSONDecodeError as error:
         raise InputError(f"the fields file {fields} is not JSON ({error}); mend it") from None
     except RecursionError:
@@ -88,7 +98,7 @@ def outline_of(outline: Any) -> str | None:
     elif isinstance(outline, str) and ("\n" in outline or re.match("#+ ", outline)):
         text = textwrap.dedent(outline)
     else:
-        text, what = _text_of(outline, "outline", "Markdown"), f"the outline {outline}"
+        text, what = text_of(outline, "outline", "Markdown"), f"the outline {outline}"
     try:
         read_outline(text)
     except InputError as error:
@@ -114,7 +124,7 @@ def tools_of(given: Any, servers: ExitStack) -> tuple[list[Tool], str | None]:
         path = Path(given).expanduser().resolve()
         given, source = load_tools(path), str(path)
     tools: list[Tool] = []
-    for each in _one_or_many(given):
+    for each in one_or_many(given):
         if not isinstance(each, Tool | McpServer):
             name = getattr(each, "__name__", each)
             raise InputError(f'{name} is not a tool; decorate it with @tool(effect="read")')
@@ -136,7 +146,7 @@ def how_to_read(options: Options) -> HowToRead:
 def listing_of(options: Options) -> Listing:
     """Documents are paths, where "-" is standard input, or a mapping of names to their content."""
     given = options.get("documents")
-    if given is None:
+    if given is None or is_records(given):
         return Listing([])
     if isinstance(given, Mapping):
         files = [
@@ -144,11 +154,11 @@ def listing_of(options: Options) -> Listing:
         ]
         listing = Listing(files)
     else:
-        paths: list[Any] = [given] if is_path(given) else _one_or_many(given)
+        paths: list[Any] = [given] if is_path(given) else one_or_many(given)
         for wrong in (path for path in paths if not is_path(path)):
             raise InputError(
                 f"a {type(wrong).__name__} is not a path; give documents as paths, "
-                "or as a mapping of names to text"
+                "as a mapping of names to text, or as a list of records"
             )
         on_disk = [path for path in paths if path != "-"]
         patterns = {name: _patterns(options.get(name, ())) for name in ("include", "exclude")}
@@ -176,10 +186,15 @@ def _standard_input() -> bytes:
     raise Cancelled
 
 
-def _one_or_many(given: Any) -> list[Any]:
+def one_or_many(given: Any) -> list[Any]:
     if given is None:
         return []
     return list(given) if isinstance(given, Iterable) else [given]
+
+
+def texts_of(options: Mapping[str, Any], name: str) -> list[str]:
+    """An option that takes one text or several."""
+    return list(dict.fromkeys(_patterns(options.get(name, ()))))
 
 
 def _patterns(given: Any) -> list[str]:
@@ -192,7 +207,7 @@ def _content(name: object, content: object) -> bytes | str:
     return content
 
 
-def _text_of(path: Any, what: str, kind: str = "JSON") -> str:
+def text_of(path: Any, what: str, kind: str = "JSON") -> str:
     try:
         return decode(Path(path).expanduser().read_bytes())
     except OSError as error:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -13,13 +14,17 @@ from pydantic import BaseModel, ValidationError
 from budgets import Budget, Unit
 from fanout.coordinator import inputs
 from fanout.coordinator.options import Amount, Options
+from fanout.coordinator.pipelines import Pipeline, is_pipeline, pipeline_asked, pipeline_stored
+from fanout.documents import Listing
 from fanout.gate import Terms
 from fanout.journal import Journal, Row, file, notes
 from fanout.models import Endpoint, Model, resolve
+from fanout.pipeline.building import pipeline_of
 from fanout.records.errors import InputError, explain
 from fanout.records.plan import Plan, Task
 from fanout.records.settings import Earlier, Pace, Settings
 from fanout.records.spelling import option
+from fanout.records.stages import StageSpec
 from fanout.records.strategies import STRATEGIES, Shape, choose_strategy
 from fanout.records.text import storable
 from fanout.run.follow_up import earlier_of
@@ -51,7 +56,9 @@ class Asked:
     follows: Earlier | None = None
 
 
-def new_job(goal: str, asked: Asked, held: ExitStack, *, spends: bool = True) -> Job:
+def new_job(
+    goal: str, asked: Asked, held: ExitStack, listing: Callable[[], Listing], *, spends: bool = True
+) -> Job:
     """A job that `spends` nothing is only estimated, and so needs no cap."""
     options = asked.options
     if not isinstance(goal, str) or not goal.strip():
@@ -68,7 +75,11 @@ def new_job(goal: str, asked: Asked, held: ExitStack, *, spends: bool = True) ->
     workers = resolve(asked.model or Model())
     leader = workers if asked.coordinator_model is None else resolve(asked.coordinator_model)
     code, tools_file = _code(goal, asked, options.get("tools"), held)
-    has_documents = options.get("documents") is not None
+    fields, pipeline = inputs.fields_of(options.get("fields")), Pipeline()
+    if is_pipeline(options, fields, listing):
+        pipeline = pipeline_asked(options, workers, leader)
+        code = dataclasses.replace(code, functions=pipeline.functions)
+    has_documents = options.get("documents") is not None or bool(pipeline.specs)
     strategy = _strategy(options, listed=bool(code.plan or asked.follows) or has_documents)
     prompts = options.get("prompts") or Prompts()
     settings = _validated(
@@ -85,16 +96,20 @@ def new_job(goal: str, asked: Asked, held: ExitStack, *, spends: bool = True) ->
         tools_file=tools_file,
         plan=plan_mark(code.plan),
         alone=asked.checklist is not None,
-        fields=inputs.fields_of(options.get("fields")),
+        fields=None if pipeline.specs else fields,
+        stages=pipeline.specs or None,
         also=inputs.questions_of(goal, options.get("also")),
-        outline=inputs.outline_of(options.get("outline")),
+        words=options.get("words", pipeline.answer.words),
+        outline=inputs.outline_of(options.get("outline", pipeline.answer.outline)),
+        text_columns=inputs.texts_of(options, "text_columns"),
+        from_run=inputs.texts_of(options, "from_run"),
         follows=asked.follows,
     )
     if not spends and budget.limit is None and workers.paid and workers.price and leader.price:
         budget = Budget(Unit.USD, None)  # an estimate to choose a budget by
     pace = _pace({"all_at_once": asked.all_at_once}, options, budget)
     tools = _tools(settings, code, workers, options, held) if has_documents else code.tools
-    job = _job(settings, pace, budget, code, tools, workers, leader, spends=spends)
+    job = _job(settings, pace, budget, code, tools, workers, leader, pipeline.models, spends=spends)
     _require_coherent(job, workers, leader, has_documents=has_documents)
     return job
 
@@ -139,7 +154,13 @@ def stored_job(
         raise InputError(f"these are not the tasks of run {name!r}; start a new run for them")
     if code.state is not None and not stored.participants:
         raise InputError(f"run {name!r} has no shared state; leave state= out")
-    models = {"model": workers.stored, "coordinator_model": leader.stored}
+    pipeline = pipeline_stored(stored, options.get("stages"), workers)
+    code = dataclasses.replace(code, functions=pipeline.functions)
+    models = {
+        "model": workers.stored,
+        "coordinator_model": leader.stored,
+        "stages": tuple(pipeline.specs) or None,
+    }
     settings = stored.model_copy(
         update={"tools_file": tools_file, "code": code.fingerprint(), **models}
     )
@@ -150,7 +171,7 @@ def stored_job(
     budget = _topped_up(run, add_budget)
     pace = _pace(usual, options, budget)
     tools = _tools(settings, code, workers, options, held) if has_documents else code.tools
-    return _job(settings, pace, budget, code, tools, workers, leader, spends=True)
+    return _job(settings, pace, budget, code, tools, workers, leader, pipeline.models, spends=True)
 
 
 def _job(
@@ -161,12 +182,24 @@ def _job(
     tools: Sequence[Tool],
     workers: Endpoint,
     leader: Endpoint,
+    of_stages: Mapping[str, Model],
     *,
     spends: bool,
 ) -> Job:
-    terms = Terms.under(budget, workers, spends=spends)
-    leading = terms if leader is workers else Terms.under(budget, leader, spends=spends)
-    stages = stages_of(Briefing(settings, terms, tools), leading, code, pace.share)
+    @functools.cache
+    def under(model: Model | bool) -> Terms:
+        """A stage's own, or else whether it is the workers'. Each has one client."""
+        endpoint = resolve(model) if isinstance(model, Model) else workers if model else leader
+        return Terms.under(budget, endpoint, spends=spends)
+
+    def terms_of(stage: StageSpec) -> Terms:
+        return under(of_stages.get(stage.name) or stage.kind != "answer" or leader is workers)
+
+    if settings.stages is not None:
+        stages = pipeline_of(settings, code, terms_of)
+    else:
+        briefing = Briefing(settings, under(True), tools)
+        stages = stages_of(briefing, under(leader is workers), code, pace.share)
     return Job(settings, pace, budget, code, tools, stages)
 
 
@@ -261,6 +294,9 @@ def _require_unchanged(name: str, was: Settings, now: Settings) -> None:
         models = {
             "the model": settings.model,
             "the coordinator's model": settings.coordinator_model,
+        }
+        models |= {
+            f"the model of stage {e.name}": e.model for e in settings.stages or () if e.model
         }
         return settings.code | {role: model["name"] for role, model in models.items()}
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from decimal import Decimal
-from typing import Any, Generic, Literal, cast
+from typing import Any, Generic, Literal, Protocol, cast
 
 from typing_extensions import TypedDict, TypeForm, TypeVar
 
@@ -19,6 +19,7 @@ from fanout.records.events import Event
 from fanout.records.plan import Check, Task
 from fanout.records.strategies import Shape, StrategyName
 from fanout.run.job import MergeFunction
+from fanout.stages import Stage
 from fanout.tools import McpServer, Tool
 from fanout.workers import Policy, Prompts, WorkerFunction
 
@@ -32,9 +33,20 @@ T = TypeVar("T", default=Any)
 _BUDGETS = {"budget", "budget_tokens"}
 
 
+class Frame(Protocol):
+    """A data frame of pandas or polars, or a table of pyarrow."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
+Records = Sequence[Mapping[str, Any]] | Frame
+
+
 class ResumeOptions(TypedDict, Generic[T], total=False):
     """What a journal cannot keep, and what may change when a run is resumed."""
 
+    stages: Sequence[Stage] | AnyPath | None
     tasks: Iterable[Task] | AnyPath | None
     tools: Sequence[Tool | McpServer] | AnyPath | None
     context: Any
@@ -61,7 +73,7 @@ class ResumeOptions(TypedDict, Generic[T], total=False):
 
 
 class Options(ResumeOptions[T], total=False):
-    documents: Iterable[AnyPath] | AnyPath | Mapping[str, str | bytes] | None
+    documents: Iterable[AnyPath] | AnyPath | Mapping[str, str | bytes] | Records | None
     include: Sequence[str] | None
     exclude: Sequence[str] | None
     per_record: bool | None
@@ -70,6 +82,17 @@ class Options(ResumeOptions[T], total=False):
     sample: int | None
     seed: int | None
     reuse: str | None
+
+    text_columns: str | Sequence[str] | None
+    id_column: str | None
+    from_run: str | Sequence[str] | None
+    where: str | Sequence[str] | None
+    keep: str | None
+    themes: str | None
+    codebook: Mapping[str, str] | AnyPath | None
+    by: str | Sequence[str] | None
+    answer: bool | None
+    pack: int | None
     changes_since: str | None
 
     budget: Amount | None
@@ -85,7 +108,7 @@ class Options(ResumeOptions[T], total=False):
     words: int | None
     outline: Sequence[str] | AnyPath | None
     quotes: bool | None
-    fields: Mapping[str, Any] | AnyPath | None
+    fields: Mapping[str, Any] | type[Any] | AnyPath | None
     prompts: Prompts | None
     approve_writes: bool | None
     participants: Sequence[str] | None

@@ -18,23 +18,23 @@ from pydantic import ValidationError
 from fanout import stages as public
 from fanout.coordinator import inputs
 from fanout.coordinator.options import Options
-from fanout.documents.records import is_records, is_table, records_in, records_of
 from fanout.documents import File, Listing
-from fanout.pipeline.intake import Intake
-from fanout.records.settings import Settings
-from fanout.run.corpus import Corpus
+from fanout.documents.records import is_records, is_table, records_in, records_of
 from fanout.journal import Journal
 from fanout.journal.table import table_of
 from fanout.models import Endpoint, Model, resolve, with_keys_apart
 from fanout.models.providers import split_name
 from fanout.pipeline.building import about
+from fanout.pipeline.intake import Intake
 from fanout.records.errors import InputError, explain
+from fanout.records.settings import Settings
 from fanout.records.spelling import option
 from fanout.records.stages import StageSpec
 from fanout.rows import schemas
 from fanout.rows.codebooks import HEADER
 from fanout.rows.conditions import Condition
 from fanout.rows.table import as_text
+from fanout.run.corpus import Corpus
 
 _KINDS = {kind.__name__.lower(): kind for kind in typing.get_args(public.Stage)}
 _SHORTHANDS = ("where", "keep", "fields", "themes", "codebook", "by", "answer")
@@ -44,7 +44,7 @@ _OF_PIPELINES = (
 )
 _NOT_IN_PIPELINES = (
     *("tasks", "shape", "rounds", "worker", "merge", "policy", "check"),
-    *("output_type", "state", "participants"),
+    *("output_type", "state", "participants", "also", "changes_since"),
 )
 
 
@@ -55,6 +55,11 @@ class Pipeline:
     specs: list[StageSpec] = field(default_factory=list)
     functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
     models: dict[str, Model] = field(default_factory=dict)
+
+    @property
+    def answer(self) -> StageSpec:
+        """Its last stage, or else one that asks for nothing."""
+        return next(reversed(self.specs), StageSpec(kind="answer", name="answer"))
 
 
 def is_pipeline(
@@ -86,6 +91,9 @@ def pipeline_asked(options: Options, workers: Endpoint, leader: Endpoint) -> Pip
         )
     else:
         stages = _listed(options["stages"])
+    for name in options.keys() & {"words", "outline"}:
+        if not isinstance(stages[-1], public.Answer):
+            raise InputError(f"{option(name)} is for an answer, and this pipeline writes none")
     return _described(stages, workers, has_cells=_has_cells(options))
 
 
@@ -103,7 +111,9 @@ def pipeline_stored(stored: Settings, given: Any, workers: Endpoint) -> Pipeline
                 specs[at] = spec.model_copy(update={"model": resolve(model).stored})
         return pipeline
     again = _described(_listed(given), workers, has_cells=all(e.kind != "read" for e in specs))
-    was, now = ([e.model_dump(exclude={"model", "function"}) for e in s] for s in (specs, again.specs))
+    was, now = (
+        [e.model_dump(exclude={"model", "function"}) for e in s] for s in (specs, again.specs)
+    )
     if was != now:
         raise InputError("these are not the stages that the run began with; start a new run")
     return again
@@ -142,7 +152,9 @@ def _shorthand(options: Options, *, can_write: bool) -> Iterator[public.Stage]:
         question = options.get("themes") or "Which theme is the text about?"
         asking.append((public.Themes(question, codebook=options.get("codebook")), ("theme",)))
     with about("where"):
-        conditions = {text: Condition.parse(text).column for text in inputs.texts_of(options, "where")}
+        conditions = {
+            text: Condition.parse(text).column for text in inputs.texts_of(options, "where")
+        }
     made = {name for _, columns in asking for name in columns}
     yield from (public.Where(text) for text, name in conditions.items() if name not in made)
     for stage, columns in asking:
@@ -229,7 +241,9 @@ def _described(stages: Sequence[public.Stage], workers: Endpoint, *, has_cells: 
                 pipeline.functions[name] = _checked(function, kind)
                 given["function"] = getattr(function, "__name__", type(function).__name__)
             try:
-                pipeline.specs.append(StageSpec(**_as_data(given) | {"kind": kind, "name": name}))
+                pipeline.specs.append(
+                    StageSpec.model_validate(_as_data(given) | {"kind": kind, "name": name})
+                )
             except ValidationError as error:
                 raise InputError(f"{explain(error)}; correct it") from None
             for needed in {"question", "column", "condition", "fields"} & given.keys():
@@ -239,7 +253,7 @@ def _described(stages: Sequence[public.Stage], workers: Endpoint, *, has_cells: 
 
 
 def _checked(function: Any, kind: str) -> Callable[..., Any]:
-    is_async = any(map(inspect.iscoroutinefunction, (function, getattr(function, "__call__", None))))  # noqa: B004
+    is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
     if is_async != (kind == "map"):
         form = "async def f(row, ctx)" if kind == "map" else "def f(row), which is not async"
         raise InputError(f"its function must be like {form}")
@@ -277,13 +291,15 @@ def _codebook_of(given: Any) -> dict[str, str]:
     else:
         pairs = [[name, ""] for name in inputs.one_or_many(given)]
     # A spreadsheet's guard against formulas is no part of the text.
-    themes = [[" ".join(as_text(each).removeprefix("'").split()) for each in pair] for pair in pairs]
+    themes = [
+        [" ".join(as_text(each).removeprefix("'").split()) for each in pair] for pair in pairs
+    ]
     names = Counter(name.casefold() for name, _ in themes)
     if not names or "" in names:
         raise InputError("the codebook needs themes, each with a name; add them")
     if twice := [name for name, times in names.items() if times > 1]:
         raise InputError(f"the codebook has the theme {twice[0]!r} twice; join the two")
-    return {name: description for name, description in themes}
+    return {each[0]: each[1] for each in themes}
 
 
 def _model_of(given: Any, workers: Endpoint) -> Model:
@@ -296,6 +312,7 @@ def _model_of(given: Any, workers: Endpoint) -> Model:
                 'its model must be a name, a Model, or a table like {name = "x", price = "1,4"}'
             )
         elsewhere = own.keys() & {"base_url", "provider"} or split_name(str(own["name"]))[0]
+        elsewhere = elsewhere or own["name"] == "extractive"
         given = Model(**own) if elsewhere or workers.builtin else _beside(workers, Model(**own))
     return with_keys_apart(workers.model, given)[1] or given
 

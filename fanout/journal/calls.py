@@ -43,6 +43,10 @@ def spent_by_worker(journal: Journal, run: int, task: str, attempt: int) -> Spen
     return Spent(*next(journal.rows(_SPENT + _OF_ATTEMPT, run, task, attempt, True)))
 
 
+def cost_of_task(journal: Journal, run: int, task: str) -> int:
+    return sum(next(journal.rows(_SPENT + " AND task = ? AND role = 'work'", run, task)))
+
+
 def last_number(journal: Journal, run: int) -> int:
     rows = journal.rows("SELECT ifnull(max(number), 0) FROM calls WHERE run = ?", run)
     return int(next(rows)[0])

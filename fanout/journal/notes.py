@@ -29,6 +29,12 @@ Kind = Literal[
     "state",  # a change's key -> {"author", "attempt", "state"}; key and author "" at the start
     "turn",  # the key of the call that ended a turn, or "" -> the participant that it passed to
     "repeat",  # an action's key -> that of the call in doubt whose place it took
+    "input",  # "columns" or "text" -> a pipeline's input columns, or those that models read
+    "column",  # the name of one that stages made -> its Column
+    "codebook",  # a stage -> {"themes", "search", "rows"}: found from this many, by this search
+    "funnel",  # a stage of a run that the rows are from -> its Passage
+    "block",  # "" -> the ranks at which the block under way starts and stops, or null
+    "spent",  # a stage -> what its workers cost, and what they were expected to
     "walk",  # a reference -> a runbook's recorded walk
 ]
 

@@ -43,6 +43,7 @@ class NewRun:
 
     `verdicts` are those of tasks that need no worker, each with the run it was reused from. It
     may begin with an earlier run's `answer`, or as a `copy_of` one, with some tasks sized anew.
+    A pipeline's `rows` are as `rows.stored` gives them, after their rank.
     """
 
     name: str | None
@@ -54,7 +55,7 @@ class NewRun:
     tasks: Iterable[TaskState]
     verdicts: Iterable[tuple[TaskState, Verdict, str | None]]
     notes: Iterable[tuple[notes.Kind, str, Any]]
-    rows: Iterable[Row] = ()
+    rows: Iterable[tuple[Any, ...]] = ()
     answer: Answer | None = None
     copy_of: tuple[sqlite3.Row, Iterable[TaskState]] | None = None
 
@@ -81,7 +82,7 @@ def create(journal: Journal, new: NewRun, claims: contextlib.ExitStack) -> str:
             "INSERT INTO documents VALUES (?, ?, ?, ?)",
             ((run, each.name, each.hash, codec.dump(each)) for each in new.documents),
         )
-        _fill(journal, rows.ADD, (rows.added(run, row) for row in new.rows))
+        _fill(journal, rows.ADD, ((run, *row) for row in new.rows))
         _fill(journal, tasks.PLAN, (tasks.planned(run, state) for state in new.tasks))
         _fill(journal, tasks.JUDGE, (tasks.judged(run, *judged) for judged in new.verdicts))
         _fill(journal, notes.PUT, (notes.noted(run, *note) for note in new.notes))

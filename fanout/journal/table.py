@@ -16,15 +16,15 @@ from fanout.journal.journal import Journal
 from fanout.journal.journal import Row as Stored
 from fanout.records.documents import Document
 from fanout.records.settings import Settings
-from fanout.records.tasks import TRUSTED
 from fanout.records.spelling import either
+from fanout.records.tasks import TRUSTED
 from fanout.records.text import counted
 from fanout.rows import schemas
+from fanout.rows.cells import NOT_CHECKED, Cell, combine, readings_of
 from fanout.rows.codebooks import OTHER, with_other
 from fanout.rows.conditions import Condition
-from fanout.rows.cells import NOT_CHECKED, Cell, combine, readings_of
 from fanout.rows.counts import Counting, Counts, count
-from fanout.rows.table import Column, Row
+from fanout.rows.table import Column, Row, State
 from merge import Quote, Reason, Result
 
 _MUCH_OTHER = 5  # over one in this many rows
@@ -154,7 +154,9 @@ class Table:
             tested = [Condition.parse(spec.condition).column] if spec.condition else spec.by
             for name in (name for name in tested if name not in known):
                 yield f"stage {spec.name} goes by the column {name!r}, which no function has made"
-            of_themes = (e.groups for e in counts if spec.kind == "themes" and e.by == [spec.column])
+            of_themes = (
+                e.groups for e in counts if spec.kind == "themes" and e.by == [spec.column]
+            )
             seen = {group.key[0]: group.count for group in next(of_themes, ())}
             if (other := seen.get(OTHER, 0)) * _MUCH_OTHER > sum(seen.values()):
                 yield (
@@ -251,16 +253,19 @@ class _Files(Table):
             remarks = [self._not_checked.get(name) or "no worker was set to read it"]
         document = texts.document(self._journal, self._run, name)
         reason = next((each for each in verdicts if each not in (TRUSTED, None)), None)
-        state = "finished" if whole else "excluded" if parts and None not in verdicts else None
+        state: State | None = (
+            "finished" if whole else "excluded" if parts and None not in verdicts else None
+        )
         row.end(state, reason, "; ".join([*remarks, *gaps_in(document)]) or None)
         row.passed = int(whole)
         return row
 
     def _task(self, position: int) -> Stored:
         sql = (
-            "SELECT position, same_as, verdict, note, reused_from, model, result, (SELECT"
-            " ifnull(sum(cost), 0) FROM calls WHERE run = tasks.run AND task = id AND role = 'work')"
-            " AS cost FROM tasks WHERE run = ? AND position = ?"
+            "SELECT position, same_as, verdict, note, reused_from, model, result,"
+            " (SELECT ifnull(sum(cost), 0) FROM calls"
+            " WHERE run = tasks.run AND task = id AND role = 'work') AS cost"
+            " FROM tasks WHERE run = ? AND position = ?"
         )
         return next(self._journal.rows(sql, self._run, position))
 

@@ -11,8 +11,8 @@ from fanout.records.answers import Answer
 from fanout.records.stages import StageSpec
 from fanout.records.text import counted
 from fanout.rows.counts import in_words
-from fanout.run.merge_budget import MergeBudget
-from fanout.run.merging import Merge
+from fanout.run.answering import answering as merging
+from fanout.run.job import Code
 from fanout.run.stage import Stage
 from fanout.workers import Briefing
 
@@ -24,7 +24,7 @@ def answering(spec: StageSpec, terms: Terms, briefing: Briefing) -> list[Stage]:
     """`terms` are those of the model that answers, and `briefing` is of the run's workers."""
     if not any(each.kind == "read" for each in briefing.settings.stages or ()):
         return [Tallying(alone=True)]
-    merge = Merge(MergeBudget(terms, briefing, None))
+    merge = merging(briefing, terms, Code())
     merge.name = spec.name
     return [merge, Tallying(alone=False)]
 
@@ -44,8 +44,9 @@ class Tallying(Stage):
         table = table_of(log.journal, log.journal.run(log.name))
         funnel = table.funnel()
         kept, of = funnel[-1].rows_out, funnel[0].rows_in
-        if not kept and not any(each.filtered for each in funnel):
+        trusted = tasks.count_trusted(log.journal, log.run)
+        if not (kept or trusted or any(each.filtered for each in funnel)):
             return
         lead = f"{kept:,} of {counted(of, 'row')} went through every stage."
         text = "\n\n".join(filter(None, [lead if kept < of else "", in_words(table.counts())]))
-        log.deliver(Answer(text or lead, tasks.count_trusted(log.journal, log.run)))
+        log.deliver(Answer(text or lead, trusted))

@@ -60,7 +60,9 @@ class Block:
                 run.log.judge(state, Untrusted(state.id, Reason.UNFUNDED, SET_ASIDE))
             elif state.verdict is None:
                 askers.setdefault(key, state)
-        todo = [s for s in pairs if s.verdict is None and (s.under_way or askers[pairs[s].key] is s)]
+        todo = [
+            s for s in pairs if s.verdict is None and (s.under_way or askers[pairs[s].key] is s)
+        ]
         spent = (0, 0)
         if stage.terms is not None and todo:
             run.events.emit("working", tasks=len(pairs), todo=len(todo), stage=stage.name)
@@ -68,10 +70,16 @@ class Block:
             await run.scheduler.run(labour, list(labour.assignments(todo)), {})
             for state, result in labour.results.items():
                 if state.verdict == TRUSTED:
-                    recall.learn(pairs[state].key, Known(result, state.model, state.id, state.position))
+                    recall.learn(
+                        pairs[state].key, Known(result, state.model, state.id, state.position)
+                    )
             spent = labour.cost, labour.expected
         for state, question in pairs.items():
-            if state.verdict is None and (asker := askers[question.key]).verdict and not state.under_way:
+            if (
+                state.verdict is None
+                and (asker := askers[question.key]).verdict
+                and not state.under_way
+            ):
                 state.follow(asker)
                 run.log.judge(state, None)
         await run.log.flush()
@@ -84,18 +92,22 @@ class Block:
         log, cost = self._run.log, 0
         for state in (s for each in stages for s in self._states.get((row.rank, each.name), ())):
             alone = state.attempt > 1 or (state.pack is None and state.share is not None)
-            cost += state.cost + (calls.cost_of_task(log.journal, log.run, state.id) if alone else 0)
+            cost += state.cost + (
+                calls.cost_of_task(log.journal, log.run, state.id) if alone else 0
+            )
         return cost
 
     def _tasks(self, stage: RowStage, row: Row) -> list[TaskState]:
-        """A row whose tasks are stored is asked about the same parts, whatever has changed since."""
+        """A row whose tasks are stored keeps their parts, whatever has changed since."""
         states = self._states.setdefault((row.rank, stage.name), [])
         if states:
             return states
         for _, part, key in stage.questions(row, self._texts):
             name = f"{stage.name}: {row.id}" + (f" ({part.which})" if part.which else "")
             task = Task(name, stage.spec.kind)
-            states.append(TaskState(self.position, task, row.file, part, stage.name, row=row.rank, key=key))
+            states.append(
+                TaskState(self.position, task, row.file, part, stage.name, row=row.rank, key=key)
+            )
             self._run.log.plan(states[-1])
             self.position += 1
         return states
@@ -134,7 +146,9 @@ class Block:
             row.end(None if kept else "filtered", None, self._gaps(row))
             return
         missing = [each for each in states if each.verdict != TRUSTED]
-        remarks = remarks_on([(e.verdict, None if e.verdict == TRUSTED else e.note) for e in states])
+        remarks = remarks_on(
+            [(e.verdict, None if e.verdict == TRUSTED else e.note) for e in states]
+        )
         note = f"stage {stage.name}: {'; '.join(remarks) or 'not finished'}"
         failure = next((each for each in missing if _has_failed(each)), None)
         row.end("excluded" if failure else None, (failure or missing[0]).verdict, note)
@@ -165,7 +179,9 @@ def _has_failed(state: TaskState) -> bool:
     """A task that the money or the time never reached says nothing of its row."""
     if state.verdict == Reason.UNFUNDED:
         return state.note == SET_ASIDE
-    return state.verdict is not None and not (state.verdict == Reason.TIMED_OUT and state.share is None)
+    return state.verdict is not None and not (
+        state.verdict == Reason.TIMED_OUT and state.share is None
+    )
 
 
 @dataclass(slots=True)

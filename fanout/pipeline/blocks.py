@@ -116,12 +116,14 @@ class _Sitting:
 
     def _may_go_on(self) -> bool:
         run = self._run
-        return not (run.gate.stopped or run.scheduler.waiting or trio.current_time() >= run.deadline)
+        return not (
+            run.gate.stopped or run.scheduler.waiting or trio.current_time() >= run.deadline
+        )
 
     def _afresh(self) -> tuple[Texts, Recall]:
         log = self._log
         find = functools.cache(functools.partial(texts.document, log.journal, log.run))
-        recall = Recall(log.journal, log.run, self._run.job.settings.reuse)
+        recall = Recall(log.journal, log.run, log.notes("reused").get(""))
         return Texts(log.journal, self._text_columns, find), recall
 
     def _open(self, ranks: range) -> list[Row]:
@@ -151,7 +153,8 @@ class _Sitting:
         due = [row for row in rows if row.rank not in settled]
         outlook = Outlook(self._stages, due, self._texts, self._recall, self._spent)
         whole = outlook.need()
-        await funds.draw(2 * whole, min(whole, outlook.need(last=rows[0].rank)))
+        with trio.move_on_at(self._run.deadline):
+            await funds.draw(2 * whole, outlook.need(last=rows[0].rank))
         if not whole or funds.has(2 * whole):
             return rows, set()
         aside = {r.rank for r in due if not funds.could_have(outlook.need(r.rank, r.rank), 1)}
@@ -185,7 +188,9 @@ class _Sitting:
             for warning in stage.remarks(due):
                 log.note("warning", warning)
             spent = await block.take_through(stage, due, aside)
-            self._spent[stage.name] = [*map(sum, zip(self._spent.get(stage.name, (0, 0)), spent, strict=True))]
+            self._spent[stage.name] = [
+                *map(sum, zip(self._spent.get(stage.name, (0, 0)), spent, strict=True))
+            ]
             self._note_columns(due, index + 1)
             if halted := bool(run.gate.stopped or run.scheduler.waiting):
                 break
@@ -226,7 +231,9 @@ class _Sitting:
     def _gaps(self, waiting: int, unsampled: int) -> Iterator[tuple[str, str | None]]:
         late = trio.current_time() >= self._run.deadline
         cause = "the run's deadline passed" if late else self._run.funds.ran_out
-        cause = "the run stopped" if self._run.gate.stopped or self._run.scheduler.waiting else cause
+        cause = (
+            "the run stopped" if self._run.gate.stopped or self._run.scheduler.waiting else cause
+        )
         short = f"{waiting:,} of {counted(self._all, 'row')} are still to do: {cause}"
         yield "the remaining rows", short if waiting else None
         if unsampled:

@@ -11,7 +11,6 @@ import trio
 
 from fanout.gate import Terms
 from fanout.pipeline.stage import Known, Question, RowStage
-from fanout.pipeline.texts import Texts
 from fanout.records.documents import Part
 from fanout.records.errors import Excluded
 from fanout.records.settings import Settings
@@ -45,7 +44,13 @@ class Filling(RowStage):
     terms: Terms
 
     def __init__(
-        self, spec: StageSpec, terms: Terms, settings: Settings, form: Form, what: str, question: str
+        self,
+        spec: StageSpec,
+        terms: Terms,
+        settings: Settings,
+        form: Form,
+        what: str,
+        question: str,
     ) -> None:
         super().__init__(spec)
         self.terms, self.form, self.settings = terms, form, settings
@@ -64,7 +69,14 @@ class Filling(RowStage):
     def columns(self, stages: int) -> list[Column]:
         form = self.form
         return [
-            Column(name, stages, schemas.has_few_values(each), self.filters, form.lists, name in form.quoted)
+            Column(
+                name,
+                stages,
+                schemas.has_few_values(each),
+                self.filters,
+                form.lists,
+                name in form.quoted,
+            )
             for name, each in form.columns.items()
         ]
 
@@ -131,7 +143,9 @@ class Filling(RowStage):
             removed = ()  # what was taken off the pack's replies is listed once
         return verdicts
 
-    def settle(self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str) -> bool:
+    def settle(
+        self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str
+    ) -> bool:
         readings, model = [], None
         for part, each in zip(parts, known, strict=True):
             if each is not None:
@@ -148,7 +162,9 @@ class Filling(RowStage):
         """Those of a long text's parts that decide its cells."""
         return readings
 
-    def _cells(self, readings: Sequence[Reading], whole: bool, model: str | None) -> dict[str, Cell]:
+    def _cells(
+        self, readings: Sequence[Reading], whole: bool, model: str | None
+    ) -> dict[str, Cell]:
         return {
             name: cell
             for name, column in self.form.columns.items()
@@ -179,7 +195,9 @@ class Keeping(Filling):
         form = Form({"properties": columns}, needed=[spec.column], quoted=[spec.column])
         super().__init__(spec, terms, settings, form, prompts_of(settings).keep, spec.question)
 
-    def settle(self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str) -> bool:
+    def settle(
+        self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str
+    ) -> bool:
         super().settle(row, known, parts, source)
         return bool(row.value(self._column) != "no")
 

@@ -46,7 +46,9 @@ class Filtering(RowStage):
             return False
         return self.condition.column in row.values(row.items[0] if row.items else None)
 
-    def settle(self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str) -> bool:
+    def settle(
+        self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str
+    ) -> bool:
         if not row.items:
             return self._holds(row, None)
         row.items = [item for item in row.items if self._holds(row, item)]
@@ -54,7 +56,7 @@ class Filtering(RowStage):
 
     def remarks(self, rows: Sequence[Row]) -> Iterator[str]:
         if (condition := self.condition) is not None:
-            values = (row.value(condition.column, i) for row in rows for i in row.items or [None])
+            values = (row.value(condition.column, i) for row in rows for i in row.items or [{}])
             if not all(map(condition.comparable, values)):
                 yield (
                     f"stage {self.name} filtered out rows whose {condition.column} cannot be "
@@ -101,7 +103,9 @@ class Computing(RowStage):
         worker = Worker(self._work.briefing, caller, run.dispatch, function=add_columns)
         return [await worker.work(briefs[0], run.deadline)]
 
-    def settle(self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str) -> bool:
+    def settle(
+        self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str
+    ) -> bool:
         for each in filter(None, known):
             row.cells = row.cells | {
                 name: Cell(value, "not_stated" if value is None else "unquoted", each.model)
@@ -114,10 +118,14 @@ def _as_columns(returned: Any, row: Row) -> dict[str, Any]:
     added = {} if returned is None else plain(returned)
     if not isinstance(added, dict):
         kind = type(returned).__name__
-        raise Excluded(Reason.FAILED, f"its function returned a {kind}; return a mapping of columns")
+        raise Excluded(
+            Reason.FAILED, f"its function returned a {kind}; return a mapping of columns"
+        )
     had = row.input | {name: cell.value for name, cell in row.cells.items()}
     # A function may hand back the row that it was given, with more in it.
-    added = {name: value for name, value in added.items() if (name, value) not in row.values().items()}
+    added = {
+        name: value for name, value in added.items() if (name, value) not in row.values().items()
+    }
     if taken := sorted(added.keys() & had.keys()):
         raise Excluded(Reason.FAILED, f"its function would overwrite {taken[0]}; use another name")
     return added

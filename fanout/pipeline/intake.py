@@ -100,7 +100,7 @@ class Intake:
                 self._add_unreadable(row, problem)
         if unnamed:
             self.warnings.append(
-                f"{counted(unnamed, 'record')} with no {id_column} got the file's name and their row"
+                f"{counted(unnamed, 'record')} with no {id_column} got a number for a name"
             )
 
     def add_run(self, journal: Journal, name: str) -> None:

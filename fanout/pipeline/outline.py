@@ -6,18 +6,19 @@ import difflib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from fanout.documents import Listing
 from fanout.documents.records import is_table
 from fanout.journal import Journal, notes, rows
 from fanout.journal.accounts import Books
-from fanout.pipeline.reading import Reading
 from fanout.journal.runs import NewRun
 from fanout.pipeline.blocks import BLOCK, Blocks
 from fanout.pipeline.functions import Filtering
 from fanout.pipeline.intake import Intake
 from fanout.pipeline.outlook import Outlook
+from fanout.pipeline.reading import Reading
 from fanout.pipeline.recall import Recall, reused_runs
 from fanout.pipeline.stage import RowStage
 from fanout.pipeline.texts import Texts
@@ -33,9 +34,9 @@ from fanout.rows.table import Column
 from fanout.run.estimates import amounts_of
 from fanout.run.job import Job
 from fanout.run.outline import warnings_of
+from fanout.run.reuse import earlier_run
 from fanout.run.stage import Cost, Results
 from merge import Reason, Untrusted
-from pathlib import Path
 
 _TRIED_ALONE = 50  # rows, to find the least that a run can do
 _ASSUMPTIONS = {
@@ -49,13 +50,21 @@ class PipelineOutline:
     def __init__(self, job: Job, intake: Intake, listing: Listing, journal: Journal) -> None:
         self._job, self._intake, self._journal = job, intake, journal
         blocks = next(each for each in job.stages if isinstance(each, Blocks))
+        reuse, pipeline = job.settings.reuse, job.settings.pipeline
+        earlier = None if reuse is None else earlier_run(journal, reuse, pipeline)
+        self._reused: str | None = earlier["name"] if earlier else None
+        self.builds_on = [self._reused] if self._reused else []
         self._require_rows()
         self._columns = self._checked_columns(blocks.stages)
         self._codebooks = dict(self._reused_codebooks(blocks.stages))
         self._stages = [each.given(self._codebooks) for each in blocks.stages]
         self._after = job.stages[job.stages.index(blocks) + 1 :]
         reader = next((each.terms for each in self._stages if isinstance(each, Reading)), None)
-        self.warnings = [*warnings_of(job, listing, reader), *intake.warnings, *self._whole_tables()]
+        self.warnings = [
+            *warnings_of(job, listing, reader),
+            *intake.warnings,
+            *self._whole_tables(),
+        ]
         intake.shuffle()
 
     def estimate(self, account: Books | None) -> Estimate:
@@ -64,12 +73,12 @@ class PipelineOutline:
         total = min(len(intake), settings.sample or len(intake))
         first = list(map(rows.loaded, itertools.islice(intake.stored(), min(total, BLOCK))))
         sample, scale = [row for row in first if row.state is None], total / (len(first) or 1)
-        recall = Recall(self._journal, None, settings.reuse)
+        recall = Recall(self._journal, None, self._reused)
         texts = Texts(self._journal, intake.text_columns, intake.documents.get)
         outlook = Outlook(self._stages, sample, texts, recall)
-        if settings.reuse is not None and not recall.borrowed and any(outlook.asked):
+        if self._reused is not None and not recall.borrowed and any(outlook.asked):
             self.warnings.append(
-                f"nothing seems reusable: run {settings.reuse} had other rows, stages or models"
+                f"nothing seems reusable: run {self._reused} had other rows, stages or models"
             )
         planned, results, expected, worst = [], Results(), 0, 0
         for index, stage in enumerate(self._stages):
@@ -78,7 +87,8 @@ class PipelineOutline:
             each = outlook.costs(index)[len(once) :]
             cost = sum(c.expected for c in once) + round(scale * sum(c.expected for c in each))
             worst += sum(c.worst for c in once) + round(scale * sum(c.worst for c in each))
-            model, calls = stage.terms and stage.terms.endpoint.name, round(scale * len(each))
+            model = stage.terms.endpoint.name if stage.terms else None
+            calls = round(scale * len(each))
             came, assumes = round(scale * outlook.rows_in[index]), _assumption(stage, outlook)
             planned.append(PlannedStage(stage.name, model, came, calls + len(once), cost, assumes))
             expected, results = expected + cost, stage.results(asked, scale) or results
@@ -124,7 +134,12 @@ class PipelineOutline:
     def _notes(self) -> Iterator[tuple[notes.Kind, str, Any]]:
         intake = self._intake
         if (sample := self._job.settings.sample or len(intake)) < len(intake):
-            yield "sample", "", {"documents": sample, "of": len(intake), "scale": len(intake) / sample}
+            yield (
+                "sample",
+                "",
+                {"documents": sample, "of": len(intake), "scale": len(intake) / sample},
+            )
+        yield from (("reused", "", name) for name in self.builds_on)
         yield "input", "columns", list(intake.inputs)
         yield "input", "text", intake.text_columns
         yield from (("column", each.name, asdict(each)) for each in self._columns)
@@ -133,7 +148,9 @@ class PipelineOutline:
         yield from (("warning", each, None) for each in self.warnings)
         yield from (("not_checked", each.what, each.why) for each in intake.gaps)
         for document in intake.documents.values():
-            yield from (("cannot_cover", f"{document.name}: {g.what}", g.why) for g in document.gaps)
+            yield from (
+                ("cannot_cover", f"{document.name}: {g.what}", g.why) for g in document.gaps
+            )
 
     def _require_rows(self) -> None:
         intake = self._intake
@@ -153,7 +170,9 @@ class PipelineOutline:
             known = [*intake.inputs, *columns]
             if name in known:
                 return
-            hint = f"the columns are {', '.join(known[:30])}" if known else "no stage before makes it"
+            hint = (
+                f"the columns are {', '.join(known[:30])}" if known else "no stage before makes it"
+            )
             if near := difflib.get_close_matches(name, known, 1):
                 hint = f"did you mean {near[0]!r}?"
             elif not intake.inputs and any(is_table(Path(each)) for each in intake.documents):
@@ -183,15 +202,14 @@ class PipelineOutline:
 
     def _reused_codebooks(self, stages: Sequence[RowStage]) -> Iterator[tuple[str, Any]]:
         """Cells can be reused only under the codebook that they were given from."""
-        reuse = self._job.settings.reuse
-        if reuse is not None:
-            self._journal.run(reuse)
-        runs = reused_runs(self._journal, reuse)
-        earlier = [n for run in runs for n in notes.get(self._journal, run["id"], "codebook").values()]
-        for stage in stages:
-            if isinstance(stage, Theming) and stage.spec.codebook is None:
-                if found := next((n for n in earlier if n["search"] == stage.search), None):
-                    yield stage.name, found
+        runs = reused_runs(self._journal, self._reused)
+        earlier = [
+            n for run in runs for n in notes.get(self._journal, run["id"], "codebook").values()
+        ]
+        searches = (each for each in stages if isinstance(each, Theming) and not each.spec.codebook)
+        for stage in searches:
+            if found := next((each for each in earlier if each["search"] == stage.search), None):
+                yield stage.name, found
 
     def _whole_tables(self) -> Iterator[str]:
         tables = [name for name in self._intake.documents if is_table(Path(name))]

@@ -57,7 +57,9 @@ class Outlook:
     def costs(self, index: int, ranks: Container[int] | None = None) -> list[Cost]:
         """Of each worker of one stage, for the rows with these ranks."""
         asked = self.asked[index]
-        return self._costs(index, asked if ranks is None else [q for q in asked if q.row.rank in ranks])
+        return self._costs(
+            index, asked if ranks is None else [q for q in asked if q.row.rank in ranks]
+        )
 
     def need(self, first: int = 0, last: int = 2**62) -> int:
         """What it takes to finish the rows from this rank to that."""
@@ -68,7 +70,9 @@ class Outlook:
         return whole_need(costs) if costs else 0
 
     def leave_out(self, ranks: Container[int]) -> None:
-        self.asked = [[each for each in asked if each.row.rank not in ranks] for asked in self.asked]
+        self.asked = [
+            [each for each in asked if each.row.rank not in ranks] for asked in self.asked
+        ]
 
     def _costs(self, index: int, asked: Sequence[Question]) -> list[Cost]:
         stage = self.stages[index]

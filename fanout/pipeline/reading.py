@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from fanout.pipeline.filling import Filling
 from fanout.pipeline.stage import Known, Question
-from fanout.pipeline.texts import Texts
 from fanout.records.documents import Part
 from fanout.records.plan import Task
 from fanout.records.stages import StageSpec
@@ -63,7 +62,9 @@ class Reading(Filling):
             return [await worker.work(briefs[0], run.deadline)]
         verdicts = await super().work(run, caller, pack, briefs)
         return [
-            replace(each, result=self._found(each.result, brief)) if isinstance(each, Trusted) else each
+            replace(each, result=self._found(each.result, brief))
+            if isinstance(each, Trusted)
+            else each
             for each, brief in zip(verdicts, briefs, strict=True)
         ]
 
@@ -76,7 +77,9 @@ class Reading(Filling):
         results = Results().plus(round(scale * len(packed)), size, size * 9 // 2)
         return results.awaiting(round(scale * (len(asked) - len(packed))))
 
-    def settle(self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str) -> bool:
+    def settle(
+        self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str
+    ) -> bool:
         row.findings = [each.position for each in known if each is not None]
         return True
 

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from fanout.journal import Journal, Row, codec, tasks
+from fanout.journal import Journal, Row, codec, notes, tasks
 from fanout.pipeline.stage import Known
-from fanout.records.settings import Settings
 from merge import Result
 
 
@@ -16,7 +15,7 @@ def reused_runs(journal: Journal, name: str | None) -> Iterator[Row]:
     # A deleted run's name may have been taken by a later one.
     while name is not None and (run := journal.find(name)) is not None and run["id"] < newer:
         yield run
-        name, newer = Settings.model_validate_json(run["settings"]).reuse, run["id"]
+        name, newer = notes.get(journal, run["id"], "reused").get(""), run["id"]
 
 
 class Recall:

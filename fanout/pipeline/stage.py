@@ -101,7 +101,9 @@ class RowStage(abc.ABC):
         return True
 
     @abc.abstractmethod
-    def settle(self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str) -> bool:
+    def settle(
+        self, row: Row, known: Sequence[Known | None], parts: Sequence[Part], source: str
+    ) -> bool:
         """Give a row what is `known` of its `parts`, and say if it is kept. Raises `Excluded`."""
 
     def remarks(self, rows: Sequence[Row]) -> Iterator[str]:

@@ -57,7 +57,9 @@ class Texts:
             return [Part(hash, 0, len(text), 1, size, tokens.bound(text))]
         spans = split(text, room)
         return [
-            Part(hash, start, end, 1, tokens.estimate(cut), tokens.bound(cut), (), number, len(spans))
+            Part(
+                hash, start, end, 1, tokens.estimate(cut), tokens.bound(cut), (), number, len(spans)
+            )
             for number, (start, end) in enumerate(spans, 1)
             for cut in [text[start:end]]
         ]

@@ -49,7 +49,11 @@ class Theming(Filling):
         self, spec: StageSpec, terms: Terms, settings: Settings, themes: Mapping[str, str] | None
     ) -> None:
         assert spec.column and spec.question
-        self._column, self._question, self._prompts = spec.column, spec.question, prompts_of(settings)
+        self._column, self._question, self._prompts = (
+            spec.column,
+            spec.question,
+            prompts_of(settings),
+        )
         self._has_themes = themes is not None
         themes = with_other(_STAND_IN if themes is None else themes)
         choice: dict[str, object] = {"enum": list(themes)}
@@ -57,7 +61,9 @@ class Theming(Filling):
             choice = {"type": "array", "items": choice, "maxItems": spec.per_row}
         what = fill(
             self._prompts.assign,
-            how_many=f"up to {spec.per_row} themes that fit" if spec.per_row > 1 else "the one that fits",
+            how_many=f"up to {spec.per_row} themes that fit"
+            if spec.per_row > 1
+            else "the one that fits",
             themes="\n".join(f"- {n}: {d}" if d else f"- {n}" for n, d in themes.items()),
         )
         form = Form({"properties": {spec.column: choice}}, needed=[spec.column])
@@ -96,16 +102,20 @@ class Theming(Filling):
         try:
             with run.funds.coordination(keep=run.funds.least_reserve()) as share:
                 for sample in self._samples(list(firsts)):
-                    shown = []
+                    shown: list[str] = []
                     for part in sample:
                         text = texts.brief(firsts[part], part, Task("_", "_"), "f1").shown
                         keep = len(text) * min(self._excerpt(part), part.tokens) // part.tokens
                         cut, read = cut + (keep < len(text) or part.of > 1), read + 1
                         shown.append(record(len(shown) + 1, text[:keep]))
-                    lists.append(await self._ask(run, share, self._prompts.themes, "\n".join(shown)))
+                    lists.append(
+                        await self._ask(run, share, self._prompts.themes, "\n".join(shown))
+                    )
                 if len(lists) > 1:
                     found = [fence("result", _listed(each)) for each in lists]
-                    lists = [await self._ask(run, share, self._prompts.condense_themes, joined(*found))]
+                    lists = [
+                        await self._ask(run, share, self._prompts.condense_themes, joined(*found))
+                    ]
         except Excluded as error:
             raise failed(f"finding the themes of stage {self.name}", error) from None
         note = {"themes": with_other(lists[0]), "search": self.search, "rows": read}
@@ -148,7 +158,9 @@ class Theming(Filling):
 
 
 def _listed(themes: Mapping[str, str]) -> str:
-    return "\n".join(json.dumps({name: about}, ensure_ascii=False) for name, about in themes.items())
+    return "\n".join(
+        json.dumps({name: about}, ensure_ascii=False) for name, about in themes.items()
+    )
 
 
 def _themes_in(reply: str) -> dict[str, str]:

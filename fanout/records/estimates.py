@@ -28,12 +28,25 @@ class PlannedTask:
     worst_case: int
 
 
+@dataclass(frozen=True, slots=True)
+class PlannedStage:
+    """A pipeline's stage: about how many `rows` and `calls`, and what it `assumes` of them."""
+
+    name: str
+    model: str | None
+    rows: int | None
+    calls: int | None
+    expected: int
+    assumes: str = ""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Estimate:
     """The expected cost is a guess. The worst case takes every call at its dearest, with no retry
     or continuation. Neither is a promise: the budget is.
 
     `assumed_tasks` stand in for those that a model has yet to write. `run` is set if one did.
+    A pipeline lists its `stages` in place of its tasks, which are too many.
     """
 
     goal: str
@@ -46,6 +59,8 @@ class Estimate:
     warnings: tuple[str, ...]
     amounts: Mapping[str, int | None]
     run: str | None = None
+    rows: int | None = None
+    stages: tuple[PlannedStage, ...] = ()
 
     @property
     def expected(self) -> Decimal:
@@ -69,6 +84,8 @@ class Estimate:
             "task_count": len(self.tasks),
             "assumed_tasks": self.assumed_tasks,
             "longest_chain": self.longest_chain,
+            "rows": self.rows,
+            "stages": [asdict(e) | {"expected": self._text(e.expected)} for e in self.stages],
             "cost": {"unit": self.unit.value} | {k: self._text(v) for k, v in self.amounts.items()},
             "warnings": list(self.warnings),
         }

@@ -42,6 +42,8 @@ class EstimateEvent(_Event):
     task_count: int
     assumed_tasks: int
     longest_chain: int
+    rows: int | None
+    stages: list[dict[str, Any]]
     cost: dict[str, Any]
     warnings: list[str]
 
@@ -89,6 +91,7 @@ class WorkingEvent(_Event):
     event: Literal["working"]
     tasks: int
     todo: int
+    stage: str
 
 
 class MergingEvent(_Event):

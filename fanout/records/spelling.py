@@ -7,7 +7,14 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 # Every other flag is its argument with dashes.
-_FLAGS = {"tasks": "--plan", "options": "--option", "tags": "--tag", "quotes": "--no-quotes"}
+_FLAGS = {
+    "text_columns": "--text-column",
+    "answer": "--no-answer",
+    "tasks": "--plan",
+    "options": "--option",
+    "tags": "--tag",
+    "quotes": "--no-quotes",
+}
 _IN_A_SHELL = ContextVar("in_a_shell", default=False)
 
 

@@ -33,28 +33,14 @@ def estimate(
     for stage in stages:
         forecasts.append(stage.forecast(tasks, results))
         results = forecasts[-1].results
-    least = spent + sum(each.cost.need for each in forecasts)
-    expected = spent + sum(each.cost.expected for each in forecasts)
-    enough = spent + sum(each.cost.ample for each in forecasts)
-    enough = unit.round_up(max(enough + enough // 20, least))
-    if limit is not None and least <= limit < max(expected, enough * 5 // 6):
-        warnings = [
-            *warnings,
-            f"the budget of {unit.show(limit)} looks too small: about "
-            f"{unit.show(enough)} should finish the job, so some tasks may go unfunded",
-        ]
-    if account is not None and account.remaining < min(enough, job.budget.grant):
-        warnings = [
-            *warnings,
-            f"the account {account.name!r} has {unit.show(account.remaining)} left of its "
-            f"{account.terms}, and about {unit.show(enough)} should finish the job",
-        ]
+    reserve = sum(stage.reserve(results) for stage in stages)
+    amounts, short = amounts_of(job, [each.cost for each in forecasts], reserve, account, spent)
     shares: dict[TaskState, tuple[int, Cost]] = {}
     if work := next((stage for stage in stages if isinstance(stage, Work)), None):
         funds, todo = Funds(Ledger(job.budget.grant, settled=spent), known), work.todo(tasks)
         funds.keep_for(stages)
-        amounts = funds.allot(list(map(work.bid, todo)), work.rounds)
-        shares = {each: (share, work.cost(each)) for each, share in zip(todo, amounts, strict=True)}
+        given = funds.allot(list(map(work.bid, todo)), work.rounds)
+        shares = {each: (share, work.cost(each)) for each, share in zip(todo, given, strict=True)}
     planned = [each.task for each in tasks if each.source is None]
     return Estimate(
         goal=job.settings.goal,
@@ -69,16 +55,35 @@ def estimate(
         ),
         assumed_tasks=sum(each.assumed for each in forecasts),
         longest_chain=Plan(planned).longest_chain() if planned else 1,
-        warnings=tuple(warnings),
-        amounts={
-            "budget": limit,
-            "expected": expected,
-            "worst_case": spent + sum(each.cost.worst for each in forecasts),
-            "reserve": sum(stage.reserve(results) for stage in stages),
-            "least": least,
-            "enough": enough,
-        },
+        warnings=(*warnings, *short),
+        amounts=amounts,
     )
+
+
+def amounts_of(
+    job: Job, costs: Sequence[Cost], reserve: int, account: Books | None, spent: int = 0
+) -> tuple[dict[str, int | None], list[str]]:
+    """An estimate's figures, from its stages' costs, and a warning of money that falls short."""
+    unit, limit, warnings = job.budget.unit, job.budget.limit, list[str]()
+    least = spent + sum(each.need for each in costs)
+    expected = spent + sum(each.expected for each in costs)
+    enough = spent + sum(each.ample for each in costs)
+    enough = unit.round_up(max(enough + enough // 20, least))
+    if limit is not None and least <= limit < max(expected, enough * 5 // 6):
+        warnings = [
+            *warnings,
+            f"the budget of {unit.show(limit)} looks too small: about "
+            f"{unit.show(enough)} should finish the job, so some tasks may go unfunded",
+        ]
+    if account is not None and account.remaining < min(enough, job.budget.grant):
+        warnings = [
+            *warnings,
+            f"the account {account.name!r} has {unit.show(account.remaining)} left of its "
+            f"{account.terms}, and about {unit.show(enough)} should finish the job",
+        ]
+    worst = spent + sum(each.worst for each in costs)
+    amounts = {"budget": limit, "expected": expected, "worst_case": worst, "reserve": reserve}
+    return amounts | {"least": least, "enough": enough}, warnings
 
 
 def _planned(state: TaskState, share: int | None, cost: Cost) -> PlannedTask:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from budgets import Claim, Ledger, Share, divide
@@ -33,6 +33,16 @@ class Bid:
     fixed: int | None = None
     spent: Spent = _NOTHING
     slack: int = 0
+
+    @classmethod
+    def of(cls, cost: Cost, least: int, weight: int | Fraction, share: int | None) -> Bid:
+        """The worker is known to need the `least`. A `share` is the user's."""
+        if least > cost.need:
+            cost = replace(cost, need=least, ample=max(cost.ample, least))
+        if share is None:
+            return cls(cost, weight)
+        share = max(share, least)
+        return cls(replace(cost, need=min(cost.need, share)), fixed=share)
 
 
 class Funds:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from budgets import Budget
@@ -44,6 +44,7 @@ class Code:
     context: Any = None
     approve: Approver | None = None
     executor: Executor | None = None
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # by stage
 
     def fingerprint(self) -> dict[str, str]:
         """The outside of each piece of code. A function's body may change: it gets mended."""
@@ -62,6 +63,7 @@ class Code:
             "the context": "" if self.context is None else "given",  # its value may be a secret
             "the shared state": "" if self.state is None else _name(type(self.state)),
         }
+        named |= {f"the function of stage {s}": _name(f) for s, f in self.functions.items()}
         named |= {f"the code of task {task.id}": _code_of(task) for task in self.plan or ()}
         return marks | {name: mark for name, mark in named.items() if mark}
 
@@ -101,6 +103,8 @@ class Marks:
         parts = settings.model_dump(exclude={"code", "tools_file", "own_prompts"}) | {
             "model": _asked(settings.model),
             "coordinator_model": _asked(settings.coordinator_model),
+            "stages": settings.stages
+            and [e.model_dump() | {"model": e.model and _asked(e.model)} for e in settings.stages],
             "prompts": workers,
             "coordinator_prompts": {name: own[name] for name in own.keys() - workers.keys()},
         }

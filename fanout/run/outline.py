@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from fanout.documents import Listing
+from fanout.gate import Terms
 from fanout.journal import Journal, Row, notes
 from fanout.journal.runs import NewRun
 from fanout.records.documents import Document, Part
@@ -131,17 +132,7 @@ class Outline:
 
     def _warnings(self, listing: Listing) -> Iterator[str]:
         job = self._job
-        if self._work.briefing.terms.endpoint.builtin and not (job.code.worker or job.code.policy):
-            yield (
-                "the built-in extractive model is not a language model: it picks sentences that "
-                f"match the goal; name a model with {option('model')} for a written answer"
-            )
-        for terms in job.models:
-            yield from terms.endpoint.warnings
-        if listing.skipped:
-            yield f"skipped {counted(listing.skipped, 'hidden or lock file')}"
-        if listing.filtered:
-            yield f"skipped {counted(listing.filtered, 'file')} by the include and exclude patterns"
+        yield from warnings_of(job, listing, self._work.briefing.terms)
         if self._reuse is not None:
             yield from self._reuse.why_not(self._corpus)
             if self.answered:
@@ -151,6 +142,21 @@ class Outline:
             yield f"nothing is reused: pipeline {job.settings.pipeline} has no answered run yet"
         if self._digest is not None:
             yield from self._digest.warnings
+
+
+def warnings_of(job: Job, listing: Listing, reader: Terms | None) -> Iterator[str]:
+    """`reader` is the model that reads for the goal."""
+    if reader and reader.endpoint.builtin and not (job.code.worker or job.code.policy):
+        yield (
+            "the built-in extractive model is not a language model: it picks sentences that "
+            f"match the goal; name a model with {option('model')} for a written answer"
+        )
+    for terms in job.models:
+        yield from terms.endpoint.warnings
+    if listing.skipped:
+        yield f"skipped {counted(listing.skipped, 'hidden or lock file')}"
+    if listing.filtered:
+        yield f"skipped {counted(listing.filtered, 'file')} by the include and exclude patterns"
 
 
 def _size(documents: list[Document]) -> int:

@@ -6,6 +6,7 @@ A new run and a resumed one take this same path. The journal answers what has al
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -33,7 +34,7 @@ from fanout.records.tasks import TaskState
 from fanout.run.funds import Funds
 from fanout.run.job import Job
 from fanout.run.scheduler import Scheduler, reopen
-from fanout.run.stage import Results, Stage
+from fanout.run.stage import Named, Results, Stage
 from fanout.tools import Approvals, Dispatch, SharedState
 from fanout.workers import Caller
 from fanout.workers.prompts import prompts_of
@@ -72,9 +73,10 @@ class Run:
         cut_off = effects.attempts_cut_off(log.journal, log.run) if retry_excluded else ()
         # Whatever the account has now, raised or renewed, is a top-up for a run that it cut short.
         topped_up |= bool((log.notes("finish").get("") or {}).get("account"))
-        reopen(
-            self.tasks.values(), retry_excluded=retry_excluded, topped_up=topped_up, cut_off=cut_off
+        self.reopen = functools.partial(
+            reopen, retry_excluded=retry_excluded, topped_up=topped_up, cut_off=cut_off
         )
+        self.reopen(self.tasks.values())
         spent = calls.spent_by_run(log.journal, log.run)
         ledger = Ledger(job.budget.grant, settled=spent.settled, uncertain=spent.uncertain)
         results = tasks.to_merge(log.journal, log.run)
@@ -128,7 +130,7 @@ class Run:
 
     @contextlib.contextmanager
     def caller(
-        self, stage: Stage, terms: Terms, role: Role, share: Share, name: str
+        self, stage: Named, terms: Terms, role: Role, share: Share, name: str
     ) -> Iterator[Caller]:
         """For a step of the coordinator's own, which `name` tells from the others of its role.
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import abc
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from fanout.gate import Terms
 from fanout.records import tokens
@@ -114,6 +114,12 @@ class Owed:
     results: Results
     retry: bool = False
     top_up: bool = False
+
+
+class Named(Protocol):
+    """What calls are booked to."""
+
+    name: str
 
 
 class Stage(abc.ABC):

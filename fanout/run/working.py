@@ -68,7 +68,7 @@ class Work(Stage):
         assignments = self._assignments(run)
         if assignments or self.name == WORK:
             left = sum(each.verdict is None for each in run.tasks.values())
-            run.events.emit("working", tasks=len(run.tasks), todo=left)
+            run.events.emit("working", tasks=len(run.tasks), todo=left, stage=self.name)
             labour = _Labour(self, run, self.briefing.terms)
             await run.scheduler.run(labour, assignments, run.tasks, self.rounds)
 
@@ -123,13 +123,9 @@ class Work(Stage):
         self, state: TaskState, known: Mapping[str, TaskState] = {}, reply: int | None = None
     ) -> Bid:
         cost = self.cost(state, known, reply)
-        if state.least > cost.need:
-            cost = replace(cost, need=state.least, ample=max(cost.ample, state.least))
-        weight = max(cost.need, 1) if state.part else state.task.weight
-        if self.share is None:
-            return Bid(cost, weight if isinstance(weight, int) else Fraction(str(weight)))
-        share = max(self.share, state.least)
-        return Bid(replace(cost, need=min(cost.need, share)), fixed=share)
+        weight = max(cost.need, state.least, 1) if state.part else state.task.weight
+        exact = weight if isinstance(weight, int) else Fraction(str(weight))
+        return Bid.of(cost, state.least, exact, self.share)
 
     def cost(
         self, state: TaskState, known: Mapping[str, TaskState] = {}, reply: int | None = None

@@ -21,7 +21,9 @@ def themes() -> str:
     return json.dumps({"themes": listed})
 
 
-def filled(call: Call, documents: list[str], passages: Callable[[str], Iterator[str]]) -> str | None:
+def filled(
+    call: Call, documents: list[str], passages: Callable[[str], Iterator[str]]
+) -> str | None:
     """None unless the call asks for cells. The same text always gets the same ones."""
     lines = call.system.splitlines()
     shown = [lines[at + 1] for at, line in enumerate(lines[:-1]) if "cells fit this schema" in line]
@@ -60,7 +62,9 @@ def _value(schema: Any, root: Json, seed: str, words: str, depth: int) -> Any:
     match kind[0] if isinstance(kind, list) else kind:
         case "object":
             inside = schema.get("properties", {}).items()
-            return {name: _value(each, root, name + seed, words, depth + 1) for name, each in inside}
+            return {
+                name: _value(each, root, name + seed, words, depth + 1) for name, each in inside
+            }
         case "array":
             item = _value(schema.get("items", {}), root, seed, words, depth + 1)
             return [] if item is None else [item]

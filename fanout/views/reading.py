@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from decimal import Decimal
 from typing import Any
 
 from budgets import Unit
 from fanout.journal import Journal, Row, codec, effects, notes
+from fanout.journal.table import table_of
 from fanout.journal.tasks import Remarks
 from fanout.records.answers import Answer
 from fanout.records.settings import Settings
@@ -27,8 +29,10 @@ from fanout.views.report import (
     Finish,
     Projection,
     Report,
+    StageReport,
     TaskReport,
 )
+from fanout.views.rows import rows_of
 from merge import Coverage, Gap, Reason
 
 _NO_ANSWER = Answer("", results=0)
@@ -59,6 +63,8 @@ class _Reader:
         whole = answer.merged and answer.results == sum(task.trusted for task in tasks)
         remarks = list(self._remarks())
         projection, of_projection = self._projection()
+        table = table_of(self._journal, run)
+        counts = table.counts()
         return Report(
             run=run["name"],
             status=run["status"],
@@ -88,9 +94,17 @@ class _Reader:
                 *_unbacked_warning([id for id, each in remarks if each.unbacked]),
                 *_models_warning(tasks),
                 *of_projection,
+                *table.warnings(counts),
             ],
             finish=self._finish(),
             projection=projection,
+            stages=[
+                StageReport(**asdict(each), cost=exact(run["unit"], tally.by_stage[each.name]))
+                for each in (*table.earlier_funnel(), *table.funnel())
+            ],
+            counts=counts,
+            codebooks=table.codebooks(),
+            _rows=functools.partial(rows_of, self._journal.path, run["name"]),
             sections=list(answer.sections),
             changes=notes.changes(self._journal, run["id"]),
             caveats=[
@@ -186,6 +200,7 @@ class _Reader:
         ((needed, ran, reused),) = self._rows(
             "SELECT count(*), count(started), count(reused_from) FROM tasks"
             " WHERE run = ? AND part IS NOT NULL AND same_as IS NULL"
+            " AND (row IS NULL OR started IS NOT NULL OR reused_from IS NOT NULL)"
         )
         instead = (
             f"a plan with {option('reuse')} and no {option('sample')} estimates a run that reuses"

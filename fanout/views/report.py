@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, is_dataclass
 from decimal import Decimal
 from typing import Any, Generic, Literal
@@ -12,6 +13,7 @@ from fanout.records.answers import Changes, Section
 from fanout.records.approvals import Pending
 from fanout.records.errors import Limit
 from fanout.records.events import Status as Status
+from fanout.rows.counts import Counts
 from merge import Coverage, Reason, Statement
 
 T = TypeVar("T", default=Any)
@@ -122,6 +124,19 @@ class NextStep:
 
 
 @dataclass(frozen=True, slots=True)
+class StageReport:
+    """What became of the rows that came to a pipeline's stage. Filtered rows are not missing."""
+
+    name: str
+    rows_in: int
+    rows_out: int
+    filtered: int
+    excluded: int
+    not_checked: int
+    cost: Decimal
+
+
+@dataclass(frozen=True, slots=True)
 class Projection:
     """What all `of` the documents would cost, going by a sample of `documents`."""
 
@@ -168,6 +183,14 @@ class Report(Generic[T]):
     sections: list[Section] = field(default_factory=list)
     changes: Changes | None = None
     next_steps: list[NextStep] = field(default_factory=list)
+    stages: list[StageReport] = field(default_factory=list)
+    counts: list[Counts] = field(default_factory=list)
+    codebooks: dict[str, dict[str, str]] = field(default_factory=dict)
+    _rows: Callable[[], list[dict[str, Any]]] = field(default=list, compare=False)
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Every file or record, in the input's order, as the journal has it now."""
+        return self._rows()
 
     def __repr__(self) -> str:
         """Short, since a notebook prints it and there may be 100,000 tasks."""
@@ -195,7 +218,11 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if is_dataclass(value):
-        return {each.name: _plain(getattr(value, each.name)) for each in fields(value)}
+        return {
+            each.name: _plain(getattr(value, each.name))
+            for each in fields(value)
+            if each.name[0] != "_"
+        }
     from pydantic_core import to_jsonable_python
 
     return to_jsonable_python(value)

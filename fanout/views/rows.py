@@ -78,13 +78,25 @@ class Rows:
 
         sheets: dict[str, Any] = {"rows": (self.header, self._for_a_sheet(header=False))}
         counts: list[Sequence[Any]] = [
-            [", ".join(each.by), name_of(g.key), g.count, g.low, g.high, each.read, each.of, g.sums or None]
+            [
+                ", ".join(each.by),
+                name_of(g.key),
+                g.count,
+                g.low,
+                g.high,
+                each.read,
+                each.of,
+                g.sums or None,
+            ]
             for each in self.table.counts()
             for g in each.groups
         ]
         if counts:
             counts += [[SAMPLING_ONLY]] * any(line[3] != line[4] for line in counts)
-            sheets["counts"] = (("by", "group", "count", "low", "high", "read", "of", "sums"), counts)
+            sheets["counts"] = (
+                ("by", "group", "count", "low", "high", "read", "of", "sums"),
+                counts,
+            )
         return write_workbook(path, sheets)
 
     def place_of(self, row: Row, quote: Quote) -> str:

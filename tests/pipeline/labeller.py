@@ -43,7 +43,9 @@ def tickets(count, *, distinct=None, seed=0):
     """Each says what it is, so that a script and a test can both tell."""
     chance = random.Random(seed)
     kinds = [chance.choices(INTENTS, (5, 3, 1, 3))[0] for _ in range(distinct or count)]
-    numbers = [n if distinct is None else int(distinct * chance.random() ** 3) for n in range(count)]
+    numbers = [
+        n if distinct is None else int(distinct * chance.random() ** 3) for n in range(count)
+    ]
     return [
         {"ticket": f"T{at}", "body": f"Order {n} is about this: {kinds[n]}", "spent": at % 7}
         for at, n in enumerate(numbers)

@@ -13,7 +13,9 @@ from fanout.testing import Provider
 CAP = "Liability shall not exceed five million euros."
 RENEWS = "This agreement renews every year."
 ENDS = "This agreement does not renew."
-FILLER = "\n\n".join(f"Clause {'abcdefgh'[n % 8] * 3} is about nothing much at all." for n in range(330))
+FILLER = "\n\n".join(
+    f"Clause {'abcdefgh'[n % 8] * 3} is about nothing much at all." for n in range(330)
+)
 BOOLEAN = {"type": "boolean"}
 
 
@@ -54,7 +56,11 @@ def test_a_cell_leads_to_its_quote_and_one_without_keeps_its_value(extract):
     report, row = extract(f"{FILLER}\n\n{CAP}", Terms, by_part({CAP: reply}))
     cap = [row[f"cap{each}"] for each in ("", "_evidence", "_quote", "_place")]
     assert cap == [5_000_000, "quoted", CAP, "line 661"]
-    assert [row[f"law{each}"] for each in ("", "_evidence", "_quote")] == ["Dutch", "unquoted", None]
+    assert [row[f"law{each}"] for each in ("", "_evidence", "_quote")] == [
+        "Dutch",
+        "unquoted",
+        None,
+    ]
     assert (row["court_evidence"], report.status) == ("not_stated", "complete")
 
 
@@ -65,7 +71,10 @@ def test_a_false_quote_is_sent_back_once_and_then_empties_its_cell(extract, prov
     script = by_part({"not accepted": right if mends else wrong, CAP: wrong})
     schema = {"properties": {"cap": {}, "renews": BOOLEAN}}
     report, row = extract(f"{FILLER}\n\n{CAP} {RENEWS}", schema, script)
-    assert sum(CAP in call.said_by("user")[0] for call in provider.calls if "<document" in call.prompt) == 2
+    assert (
+        sum(CAP in call.said_by("user")[0] for call in provider.calls if "<document" in call.prompt)
+        == 2
+    )
     assert (row["cap"], row["cap_evidence"]) == ((5, "quoted") if mends else (None, "rejected"))
     assert (row["renews"], report.status) == (True, "complete")
     assert ["cap: 5" in each.text for each in report.dropped] == ([] if mends else [True])

@@ -109,7 +109,9 @@ def test_a_row_that_the_whole_budget_could_not_fund_is_set_aside_and_named(provi
     assert (short.excluded, short.counts[0].read) == (["extract: 21"], 20)
     assert "set aside" in short.rows()[-1]["note"]
     provider.script = None
-    assert coordinator.resume_sync(short.run, add_budget=short.finish.add_budget).status == "complete"
+    assert (
+        coordinator.resume_sync(short.run, add_budget=short.finish.add_budget).status == "complete"
+    )
 
 
 def test_a_deadline_leaves_rows_for_a_resume_that_needs_no_retry(provider, coordinator):

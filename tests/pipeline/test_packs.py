@@ -114,7 +114,9 @@ def test_the_whole_rows_of_a_cut_reply_stand(provider, coordinator):
     assert sizes == sorted(set(sizes), reverse=True) and len(sizes) > 1
 
 
-@pytest.mark.parametrize("refusal", [Reply(refusal="No."), "I'm sorry, but I can't help with that."])
+@pytest.mark.parametrize(
+    "refusal", [Reply(refusal="No."), "I'm sorry, but I can't help with that."]
+)
 def test_a_refused_pack_is_halved_until_the_row_at_fault_stands_alone(
     provider, coordinator, refusal
 ):

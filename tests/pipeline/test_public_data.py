@@ -28,7 +28,9 @@ def test_4000_tickets_get_their_intents_for_half_a_dollar(shared_data, model_for
     schema = {"properties": {"intent": {"enum": sorted(set(labels.values()))}}}
     script = knowing(lambda text, _: {"intent": known[text]}, slips=SLIPS)
     with Provider(script, price=("1", "4")) as provider:
-        model = model_for(provider, price="1,4", context_window=128_000, structured_output=structured)
+        model = model_for(
+            provider, price="1,4", context_window=128_000, structured_output=structured
+        )
         report = Coordinator(model).run_sync(
             "What do customers want?",
             documents=shared_data / "tickets/tickets.csv",
@@ -92,14 +94,24 @@ def test_61_contracts_get_17_columns_whose_quotes_lead_to_the_labelled_spans(
     def cells(text, call):
         named = re.search(r'<document name="([^"]+)"', call.prompt)
         shown = plain(text)
-        name = named[1] if named else next(n for n in texts if plain(texts[n])[:300] in shown and len(plain(texts[n])) < 1.1 * len(shown))
+        name = (
+            named[1]
+            if named
+            else next(
+                n
+                for n in texts
+                if plain(texts[n])[:300] in shown and len(plain(texts[n])) < 1.1 * len(shown)
+            )
+        )
         found = {c: next((s for s in spans(name, c) if plain(s) in shown), None) for c in columns}
         quotes = {column: quote for column, quote in found.items() if quote}
         return {c: labels[name, c]["label"] == "Entailment" for c in quotes} | {"_quotes": quotes}
 
     packs = knowing(cells, slips=SLIPS)
     provider.script = lambda call: (
-        packs(call) if records(call) else f"FIELDS {json.dumps(cells(call.said_by('user')[0], call))}"
+        packs(call)
+        if records(call)
+        else f"FIELDS {json.dumps(cells(call.said_by('user')[0], call))}"
     )
     schema = {"properties": {column: {"type": "boolean"} for column in columns}}
     report = Coordinator(model_for(provider, context_window=context)).run_sync(

@@ -171,7 +171,10 @@ def test_functions_add_columns_and_filter_and_fail_only_their_own_row(provider, 
 
 def test_each_stage_has_its_own_model_and_price(provider, coordinator, model_for):
     with Provider(price=("10", "20")) as dear:
-        stages = [Keep("A complaint?"), Extract(SCHEMA, model=model_for(dear, "big", price="10,20"))]
+        stages = [
+            Keep("A complaint?"),
+            Extract(SCHEMA, model=model_for(dear, "big", price="10,20")),
+        ]
         report = run(coordinator, tickets(20), stages)
         assert [each.cost for each in report.stages] == [provider.bill, dear.bill]
         assert {call.model for call in dear.calls} == {"big"}

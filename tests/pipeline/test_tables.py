@@ -106,5 +106,8 @@ def test_a_record_or_a_table_that_cannot_be_read_costs_only_itself(run, tmp_path
     (tmp_path / "broken.xlsx").write_bytes(b"PK nonsense")
     flags = ["more.jsonl", "broken.xlsx", "--text-column", "body", "--fields", "fields.json"]
     report = json.loads(run(*flags, "--no-answer", "--budget", "1", "--json").stdout)
-    assert (report["status"], sorted(report["excluded"])) == ("partial", ["broken.xlsx", "more.jsonl#2"])
+    assert (report["status"], sorted(report["excluded"])) == (
+        "partial",
+        ["broken.xlsx", "more.jsonl#2"],
+    )
     assert report["counts"][0]["groups"][0]["count"] == 1
