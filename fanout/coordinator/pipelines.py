@@ -312,8 +312,8 @@ def _model_of(given: Any, workers: Endpoint) -> Model:
                 'its model must be a name, a Model, or a table like {name = "x", price = "1,4"}'
             )
         elsewhere = own.keys() & {"base_url", "provider"} or split_name(str(own["name"]))[0]
-        elsewhere = elsewhere or own["name"] == "extractive"
-        given = Model(**own) if elsewhere or workers.builtin else _beside(workers, Model(**own))
+        builtin = workers.builtin or own["name"] == "extractive"
+        given = Model(**own) if elsewhere or builtin else _beside(workers, Model(**own))
     return with_keys_apart(workers.model, given)[1] or given
 
 
