@@ -70,9 +70,10 @@ def varied_runs(journal: Path, night: int = 0) -> Iterator[Report]:
 
         nightly = pipeline("nightly", "research", model("small"))
         documents = minutes(8 + night % 20, sentences=40 + 5 * (night % 20))
-        yield (first := nightly.run_sync(GOAL, documents=documents))
+        nightly.account("research", budget="2", per="day")
+        yield (first := nightly.run_sync(GOAL, documents=documents, account="research"))
         documents["agenda.txt"] = "The team decided to meet again on the first of the month."
-        yield nightly.run_sync(GOAL, documents=documents, reuse=first.run)
+        yield nightly.run_sync(GOAL, documents=documents, reuse=first.run, account="research")
 
         research = pipeline("research", "research", model("small"), model("large", "5,25"))
         yield research.run_sync("Why do remote controls get lost?", strategy="plan-then-execute")

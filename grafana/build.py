@@ -13,7 +13,7 @@ from grafana_foundation_sdk.models.dashboard import (
 )
 
 from grafana.panels import SOURCE, Panel, bars, figure, lines, ranking
-from grafana.queries import PIPELINE, Difference, of_models, of_pipelines, ratio, share
+from grafana.queries import PIPELINE, Difference, now, of_models, of_pipelines, ratio, share
 
 TARGET = Path(__file__).parent / "dashboards" / "fanout.json"
 
@@ -86,8 +86,28 @@ def budgets() -> Iterator[Panel]:
     for name, unit in (("Dollar", "usd"), ("Token", "tokens")):
         used, granted = (of_pipelines(f"budget_{it}_{unit}_total") for it in ("used", "granted"))
         yield ranking(f"{name} budgets used", SHARE, ratio(used, granted, RANGE, "pipeline"), text)
-    runs = f"sum by (status) (fanout_runs{{{PIPELINE}}})"
+    runs = now("runs", "status")
     yield ranking("Runs in the journal now", COUNT, runs, ALL_MODELS)
+    for name, unit, kind in (("Dollars", USD, "usd"), ("Tokens", COUNT, "tokens")):
+        running = {
+            f"{{{{pipeline}}}} {it}": now(f"running_{it}_{kind}", "pipeline")
+            for it in ("budget", "remaining")
+        }
+        yield lines(f"{name} of running runs", unit, running, ALL_MODELS)
+    last = f'sum by (pipeline) (fanout_last_run{{{PIPELINE}, status!="complete"}})'
+    text = f"It is 1 while a pipeline's last finished run is partial or failed. {ALL_MODELS}"
+    yield lines("Last run left unfinished", COUNT, last, text)
+
+
+def accounts() -> Iterator[Panel]:
+    text = "In each account's present day, month or all time, over all pipelines and models."
+    budget, spent, left = (
+        f"sum by (account) (fanout_account_{name}_usd)" for name in ("budget", "spent", "remaining")
+    )
+    yield ranking("Account budgets used", SHARE, f"{spent} / ({budget} > 0)", text)
+    yield ranking("Left in each account", USD, left, text)
+    both = {"{{account}} spent": spent, "{{account}} budget": budget}
+    yield lines("Accounts over time", USD, both, text)
 
 
 def health() -> Iterator[Panel]:
@@ -101,9 +121,9 @@ def health() -> Iterator[Panel]:
     yield bars("Errors and cut replies", COUNT, errors)
     again = {name: of_models(f"{name}_total").growth(STEP) for name in ("retries", "continuations")}
     yield bars("Retries and continuations", COUNT, again)
-    in_flight = f"sum by (pipeline) (fanout_calls_in_flight{{{PIPELINE}}})"
+    in_flight = now("calls_in_flight", "pipeline")
     yield lines("Calls in flight", COUNT, in_flight, ALL_MODELS).span(12)
-    waiting = f"sum by (state) (fanout_pending_calls{{{PIPELINE}}})"
+    waiting = now("pending_calls", "state")
     yield lines("Calls waiting for a person", COUNT, waiting, ALL_MODELS).span(12)
 
 
@@ -182,6 +202,7 @@ def build() -> str:
         "Spend": spend(),
         "Waste and trust": waste(),
         "Budgets": budgets(),
+        "Accounts": accounts(),
         "Latency and errors": health(),
         "Why did it get dearer?": causes(),
     }.items():

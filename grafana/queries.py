@@ -29,8 +29,15 @@ class Counter:
         series = f"fanout_{self.name}{{{', '.join(self.matchers)}}}"
         now = f"last_over_time({series}[{window}])"
         before = f"last_over_time({series}[{LOOKBACK}] offset {window})"
-        # The second half is for a series that is new, or lower because its journal is.
-        return f"sum by ({by}) (({now} - {before} >= 0) or {now})"
+        if "_usd" not in self.name:
+            # The second half is for a series that is new, or lower because its journal is.
+            return f"sum by ({by}) (({now} - {before} >= 0) or {now})"
+        # Dollars must not fall even if the exporter loses its memory with the journal, and the
+        # series starts again: inside the window, where its peak is kept, or just before.
+        high, low = (f"{end}_over_time({series}[{window}])" for end in ("max", "min"))
+        both = f"({now} + {high} and resets({series}[{window}]) > 0)"
+        cases = f"({both} - {before} >= 0) or {both} or ({now} - ({before} <= {low})) or {now}"
+        return f"sum by ({by}) ({cases})"
 
 
 @dataclass(frozen=True)
@@ -50,6 +57,10 @@ def of_pipelines(name: str) -> Counter:
 
 def of_models(name: str) -> Counter:
     return Counter(name, (PIPELINE, MODEL))
+
+
+def now(gauge: str, by: str) -> str:
+    return f"sum by ({by}) (fanout_{gauge}{{{PIPELINE}}})"
 
 
 def ratio(part: Counter, whole: Counter | Difference, window: str, by: str = "") -> str:

@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fanout.cli import flags
 from fanout.cli.output import say
 from fanout.records.errors import InputError
 from fanout.records.text import line
@@ -28,16 +27,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "serve them until stopped, on 127.0.0.1 unless a host is given"
     add("--serve", metavar="[HOST:]PORT", type=_address, help=text)
     add("--textfile", metavar="FILE", type=Path, help="replace this file, for the node exporter")
-    flags.add_journal(parser)
+    text = "make this tag a label of the spend; values after the first 100 are shown as (other)"
+    parser.add_argument("--label", metavar="TAG", action="append", default=[], help=text)
+    text = "a journal; repeat it for several (default: FANOUT_JOURNAL, else in your data folder)"
+    parser.add_argument("--journal", metavar="FILE", action="append", help=text)
 
 
 def main(args: argparse.Namespace) -> int:
     from fanout.journal.totals import read_totals
     from fanout.views.metrics import Metrics
 
-    metrics = Metrics(args.journal)
-    if read_totals(metrics.journal) is None:  # and a file that is no journal is refused here
-        say(line(f"note: there is no journal at {metrics.journal} yet, so the metrics are empty"))
+    metrics = Metrics(args.journal, labels=args.label)
+    for path in metrics.journals:
+        if read_totals(path) is None:  # and a file that is no journal is refused here
+            say(line(f"note: there is no journal at {path} yet, so its metrics are empty"))
     if args.serve:
         _serve(metrics, *args.serve)
     elif args.textfile:
@@ -82,7 +85,7 @@ def _serve(metrics: Metrics, host: str, port: int) -> None:
 def _write(metrics: Metrics, path: Path) -> None:
     from fanout.views.files import replacing
 
-    if path.resolve() == metrics.journal:
+    if path.resolve() in metrics.journals:
         raise InputError(f"{path} is the journal itself; give --textfile a name like fanout.prom")
     if path.exists() and not path.is_file():
         raise InputError(f"{path} is not a file; give --textfile a name like fanout.prom")

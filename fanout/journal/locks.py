@@ -12,7 +12,7 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 class Locks:
     def __init__(self, journal: Path) -> None:
-        self._folder = journal.with_name(f"{journal.name}-locks")
+        self.folder = journal.with_name(f"{journal.name}-locks")
 
     def creating(self) -> BaseFileLock:
         return self._lock("create")
@@ -29,14 +29,14 @@ class Locks:
 
     def stop_request(self, run: int) -> Path:
         """It exists from when a driver is asked to stop until the run is next claimed."""
-        return self._folder / f"stop-{run}"
+        return self.folder / f"stop-{run}"
 
     def is_stopping(self, run: int) -> bool:
         return self.stop_request(run).exists() and self._is_driven(run)
 
     def forget_run(self, run: int) -> None:
         with contextlib.suppress(OSError):
-            (self._folder / f"run-{run}").unlink()
+            (self.folder / f"run-{run}").unlink()
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -46,10 +46,10 @@ class Locks:
             with self._lock(name):
                 yield
         finally:
-            (self._folder / name).unlink(missing_ok=True)
+            (self.folder / name).unlink(missing_ok=True)
 
     def anyone_reading(self) -> bool:
-        for path in self._folder.glob("reading-*"):
+        for path in self.folder.glob("reading-*"):
             if (lock := self._take(path.name, 0)) is None:
                 return True
             lock.release()
@@ -70,5 +70,5 @@ class Locks:
         return lock
 
     def _lock(self, name: str) -> BaseFileLock:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        return FileLock(self._folder / name, mode=0o600, thread_local=False)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        return FileLock(self.folder / name, mode=0o600, thread_local=False)

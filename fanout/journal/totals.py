@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fanout.journal import file
+from fanout.journal import accounts, file
+from fanout.journal.accounts import Books
 from fanout.journal.journal import Journal, Row
 
 # The upper ends of the buckets that the schema sorts durations into, in seconds.
 DURATIONS = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, float("inf"))
 
-# The last two read partial indexes, which hold only what is open now.
+# The last three read partial indexes, which hold only what is open now.
 _QUERIES = {
     "calls": "SELECT model, role, pipeline, outcome, unit, sum(calls) AS calls,"
     " sum(retries) AS retries, sum(continuations) AS continuations, sum(seconds) AS seconds,"
@@ -26,6 +28,9 @@ _QUERIES = {
     "runs": "SELECT * FROM run_totals",
     "budgets": "SELECT * FROM budget_totals",
     "last_runs": "SELECT * FROM last_runs",
+    "running": "SELECT pipeline, unit, budget, max(budget"
+    " - (SELECT ifnull(sum(cost), 0) FROM spend WHERE run = id), 0) AS remaining"
+    " FROM runs WHERE status = 'running' AND budget IS NOT NULL",
     "in_flight": "SELECT pipeline, count(*) AS calls FROM calls CROSS JOIN runs ON runs.id = run"
     " WHERE state = 'sent' AND kind != 'check' GROUP BY pipeline",
     "pending": "SELECT pipeline, state, count(*) AS calls, min(asked) AS since"
@@ -38,14 +43,18 @@ _QUERIES = {
 class Totals:
     """One moment of a journal. `schema.sql` says what the rows hold."""
 
-    calls: tuple[Row, ...] = ()
-    durations: tuple[Row, ...] = ()
-    tasks: tuple[Row, ...] = ()
-    runs: tuple[Row, ...] = ()
-    budgets: tuple[Row, ...] = ()
-    last_runs: tuple[Row, ...] = ()
-    in_flight: tuple[Row, ...] = ()
-    pending: tuple[Row, ...] = ()
+    identity: str
+    accounts: Sequence[Books]
+    spend: tuple[Row, ...]
+    running: tuple[Row, ...]
+    calls: tuple[Row, ...]
+    durations: tuple[Row, ...]
+    tasks: tuple[Row, ...]
+    runs: tuple[Row, ...]
+    budgets: tuple[Row, ...]
+    last_runs: tuple[Row, ...]
+    in_flight: tuple[Row, ...]
+    pending: tuple[Row, ...]
 
 
 class _Glance(Journal):
@@ -56,10 +65,18 @@ class _Glance(Journal):
             super().recover()
 
 
-def read_totals(path: Path) -> Totals | None:
-    """The totals with dead runs' books closed, or None while there is no journal at `path`."""
+def read_totals(path: Path, *, spend: bool = False) -> Totals | None:
+    """The totals with dead runs' books closed, or None while there is no journal at `path`.
+
+    Each run's `spend` is read only if it is asked for, since it grows with the journal.
+    """
     with file.explained(path):
         if not file.exists(path):
             return None
     with _Glance(path) as journal, journal.snapshot():
-        return Totals(**{name: tuple(journal.rows(sql)) for name, sql in _QUERIES.items()})
+        return Totals(
+            identity=next(journal.rows("SELECT id FROM identity"))[0],
+            accounts=accounts.read_all(journal),
+            spend=tuple(journal.rows("SELECT * FROM spend")) if spend else (),
+            **{name: tuple(journal.rows(sql)) for name, sql in _QUERIES.items()},
+        )

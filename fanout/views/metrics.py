@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 from prometheus_client import Metric
@@ -14,19 +18,26 @@ from prometheus_client.registry import Collector
 
 from budgets.amounts import NANO
 from fanout.journal import Row, file
+from fanout.journal.locks import Locks
 from fanout.journal.totals import DURATIONS, Totals, read_totals
-from fanout.records.errors import FanoutError
+from fanout.records.errors import FanoutError, InputError
 from fanout.records.tasks import TRUSTED
-from fanout.records.text import line
+from fanout.records.text import digest, line
+from fanout.views.counters import Series, Shown, added, highest
 from fanout.views.exposition import Family, Sample, number
+from fanout.views.spend import distinct
 from merge import Reason
 
+MOST_VALUES = 100  # of the chosen tags together, for each journal
+OTHER = "(other)"
+
 _PIPELINE = ("pipeline",)
+_ACCOUNT = ("account",)
 _CALL = ("pipeline", "model", "role")
 
 # Name, labels and help. As Prometheus has it, a counter's name ends in _total; the rest are gauges.
 _METRICS: dict[str, tuple[tuple[str, ...], str]] = {
-    "journal_readable": ((), "1, or 0 while the journal is missing or cannot be read."),
+    "journal_readable": ((), "1, or 0 while a journal is missing or cannot be read."),
     "coordination_share": (_PIPELINE, "Coordination's part of the last finished run's bill."),
     "cost_usd_total": (_CALL, "Dollars spent, uncertain spend included."),
     "uncertain_usd_total": (_CALL, "Dollars booked for calls whose bill never came."),
@@ -48,9 +59,21 @@ _METRICS: dict[str, tuple[tuple[str, ...], str]] = {
     "tasks_reused_total": (_PIPELINE, "Results taken over from earlier runs."),
     "runs_started_total": (_PIPELINE, "Runs created. A resume is not another."),
     "runs": (("pipeline", "status"), "Runs in the journal that have this status now."),
+    "last_run": (("pipeline", "status"), "1 for the status of the last finished run, else 0."),
+    "running_budget_usd": (_PIPELINE, "The dollar budgets of the runs that are running."),
+    "running_budget_tokens": (_PIPELINE, "The token budgets of the runs that are running."),
+    "running_remaining_usd": (_PIPELINE, "What running runs have not spent of dollar budgets."),
+    "running_remaining_tokens": (_PIPELINE, "What running runs have not spent of token budgets."),
+    "account_budget_usd": (_ACCOUNT, "An account's budget for its day, month or all time."),
+    "account_spent_usd": (_ACCOUNT, "What it has spent in the present period."),
+    "account_remaining_usd": (_ACCOUNT, "Its budget, less what is spent or held for calls."),
     "pending_calls": (("pipeline", "state"), "Tool calls that wait for a person."),
     "pending_since_timestamp_seconds": (("pipeline", "state"), "When the oldest of them asked."),
 }
+_VALUES_OF = {name: itemgetter(*names) for name, (names, _) in _METRICS.items() if names}
+# The metrics that take tags as labels, and their columns in the journal's `spend`.
+_TAGGED = {"cost_usd_total": "usd", "uncertain_usd_total": "uncertain_usd"}
+_ENDINGS = ("complete", "partial", "failed")
 _DURATION_HELP = "How long attempts at calls took."
 
 # Why a call gave nothing, by its outcome. Any other outcome is a provider's failure.
@@ -65,55 +88,136 @@ _CALL_FAILED = "call_failed"
 
 # A metric's name, what gives its labels, and an amount to add to that series.
 _Part = tuple[str, Mapping[str, Any], float]
+_Path = str | os.PathLike[str]
 
 
 class Metrics(Collector):
     """A collector for a prometheus_client registry: `REGISTRY.register(Metrics())`.
 
+    Several journals are added up. The tags that `labels` names become labels of the spend.
+
     A journal that cannot be read is logged and shows as `fanout_journal_readable 0`, so that it
     does not take an application's other metrics down with it.
     """
 
-    def __init__(self, journal: str | os.PathLike[str] | None = None) -> None:
-        self.journal = file.locate(journal)
+    def __init__(
+        self, journal: _Path | Sequence[_Path] | None = None, *, labels: str | Sequence[str] = ()
+    ) -> None:
+        given = [journal] if isinstance(journal, str | os.PathLike) else journal or ()
+        self.journals = list(dict.fromkeys(map(file.locate, given))) or [file.locate(None)]
+        self.journal = self.journals[0]
+        self._tags = list(dict.fromkeys([labels] if isinstance(labels, str) else labels))
+        self._labels = _labels_of(self._tags)
+        name = f"metrics-{digest(*self._tags)[:12]}.json"
+        self._shown = {path: Shown(Locks(path).folder / name) for path in self.journals}
 
     def describe(self) -> list[Metric]:
-        return [family.metric() for family in _families(None)]
+        return [family.metric() for family in self._families({})]
 
     def collect(self) -> list[Metric]:
-        return [family.metric() for family in _families(self._totals())]
+        return [family.metric() for family in self._families(self._scrape())]
 
     def text(self) -> str:
         """What prometheus_client would write of these alone, in a fraction of its time."""
-        return "".join([family.text() for family in _families(self._totals())])
+        return "".join([family.text() for family in self._families(self._scrape())])
 
-    def _totals(self) -> Totals | None:
+    def _scrape(self) -> Series:
+        counters, copies = defaultdict[str, list[Series]](list), defaultdict[str, list[_Read]](list)
+        for path, shown in self._shown.items():
+            with shown.open():
+                if (read := self._read(path, shown)) is not None:
+                    shown.record(read.totals.identity, read.counters)
+                    copies[read.totals.identity].append(read)
+                for identity, series in shown.journals.items():
+                    counters[identity].append(series)
+        if not copies:
+            return {}
+        for identity, reads in copies.items():
+            if len(reads) > 1:  # copies that were both used afterwards each have runs of their own
+                rows = distinct(row for read in reads for row in read.totals.spend)
+                counters[identity].append(self._spend(rows, counters[identity]))
+        newest = [max(reads, key=lambda read: read.progress) for reads in copies.values()]
+        readable = sum(map(len, copies.values())) == len(self.journals)
+        return {
+            **added(map(highest, counters.values())),
+            **added(read.gauges for read in newest),
+            **_series(_latest([read.totals for read in newest])),
+            "journal_readable": {(): readable},
+        }
+
+    def _read(self, path: Path, shown: Shown) -> _Read | None:
         try:
-            return read_totals(self.journal)
+            totals = read_totals(path, spend=bool(self._tags) or len(self.journals) > 1)
         except FanoutError as error:
             logging.getLogger("fanout").error("no metrics: %s", line(str(error)))
             return None
+        if totals is None:
+            return None
+        counters = _series(_counted(totals)) | _durations(totals)
+        if self._tags:
+            counters |= self._spend(totals.spend, shown.journals.values())
+        return _Read(totals, counters, _series(_gauged(totals)))
+
+    def _spend(self, rows: Iterable[Row], before: Iterable[Series]) -> Series:
+        """By the chosen tags. Values that have been shown keep their series, so none ever falls."""
+        known = {key[len(_CALL) :] for each in before for key in each.get("cost_usd_total", ())}
+        other = (OTHER,) * len(self._tags)
+        known.discard(other)
+        series: Series = {name: defaultdict(int) for name in _TAGGED}
+        for row in rows:
+            tags = json.loads(row["tags"])
+            values = tuple(tags.get(tag, "") for tag in self._tags)
+            if len(known) < MOST_VALUES:
+                known.add(values)
+            key = (*(row[name] for name in _CALL), *(values if values in known else other))
+            for name, column in _TAGGED.items():
+                series[name][key] += row[column]
+        return series
+
+    def _families(self, series: Series) -> Iterator[Family]:
+        series = series or {"journal_readable": {(): 0}}
+        for name, (names, text) in _METRICS.items():
+            whole, names = f"fanout_{name}", (*names, *self._labels * (name in _TAGGED))
+            scale = NANO if "_usd" in name else 1  # only now, so that the sums are exact
+            samples = [
+                (whole, names, (values,) if len(names) == 1 else values, amount / scale)
+                for values, amount in series.get(name, {}).items()
+            ]
+            yield Family(whole, "counter" if name.endswith("_total") else "gauge", text, samples)
+        yield _histogram(series)
 
 
-def _families(totals: Totals | None) -> Iterator[Family]:
-    series: dict[str, dict[Any, float]] = {name: defaultdict(int) for name in _METRICS}
-    series["journal_readable"][()] = totals is not None
-    totals = totals or Totals()
-    values_of = {name: itemgetter(*names) for name, (names, _) in _METRICS.items() if names}
-    for name, labels, amount in _parts(totals):
-        series[name][values_of[name](labels)] += amount
-    for name, (names, text) in _METRICS.items():
-        whole = f"fanout_{name}"
-        scale = NANO if "_usd" in name else 1  # only now, so that the sums are exact
-        samples = [
-            (whole, names, (values,) if len(names) == 1 else values, amount / scale)
-            for values, amount in series[name].items()
-        ]
-        yield Family(whole, "counter" if name.endswith("_total") else "gauge", text, samples)
-    yield _durations(totals)
+@dataclass(frozen=True, slots=True)
+class _Read:
+    totals: Totals
+    counters: Series
+    gauges: Series
+
+    @property
+    def progress(self) -> int:
+        return sum(row["calls"] for row in self.totals.calls)
 
 
-def _parts(totals: Totals) -> Iterator[_Part]:
+def _labels_of(tags: Sequence[str]) -> tuple[str, ...]:
+    """A label's name is made of ASCII letters, digits and underscores, and must not be taken."""
+    if not all(isinstance(tag, str) and tag for tag in tags):
+        raise InputError("a label is the key of a tag, such as team")
+    names = [re.sub(r"\W", "_", tag, flags=re.ASCII) for tag in tags]
+    taken = (*_CALL, "job", "instance", "le", "quantile")
+    names = [each if each[0].isalpha() and each not in taken else f"tag_{each}" for each in names]
+    if len(set(names)) < len(names):
+        raise InputError(f"the tags {', '.join(tags)} would share a label's name; choose fewer")
+    return tuple(names)
+
+
+def _series(parts: Iterable[_Part]) -> Series:
+    series: Series = defaultdict(lambda: defaultdict(int))
+    for name, labels, amount in parts:
+        series[name][_VALUES_OF[name](labels)] += amount
+    return dict(series)
+
+
+def _counted(totals: Totals) -> Iterator[_Part]:
     for row in map(_fields, totals.budgets):
         yield from _zeros(row["pipeline"])
         yield "runs_started_total", row, row["runs"]
@@ -126,14 +230,40 @@ def _parts(totals: Totals) -> Iterator[_Part]:
         yield "tasks_reused_total", row, row["reused"]
         if row["verdict"] != TRUSTED:
             yield from _wasted(row["pipeline"], row["verdict"], row["usd"], row["tokens"])
+
+
+def _gauged(totals: Totals) -> Iterator[_Part]:
+    """The gauges that add up over journals."""
+    for row in map(_fields, totals.budgets):
+        yield "calls_in_flight", row, 0
+        for state in ("awaiting_approval", "in_doubt"):
+            yield "pending_calls", row | {"state": state}, 0
+        for name in ("budget", "remaining"):
+            yield f"running_{name}_{row['unit']}", row, 0
+    for row in map(_fields, totals.running):
+        for name in ("budget", "remaining"):
+            yield f"running_{name}_{row['unit']}", row, row[name]
     for name, rows, column in (
         ("runs", totals.runs, "runs"),
-        ("coordination_share", totals.last_runs, "coordination_share"),
         ("calls_in_flight", totals.in_flight, "calls"),
         ("pending_calls", totals.pending, "calls"),
-        ("pending_since_timestamp_seconds", totals.pending, "since"),
     ):
         yield from ((name, _fields(row), row[column]) for row in rows)
+    for books in totals.accounts:
+        for name in ("budget", "spent", "remaining"):
+            yield f"account_{name}_usd", {"account": books.name}, getattr(books, name)
+
+
+def _latest(journals: Sequence[Totals]) -> Iterator[_Part]:
+    """The gauges that are taken from one journal: of the last run, and of the longest wait."""
+    ended = sorted((r for each in journals for r in each.last_runs), key=lambda r: r["ended"] or 0)
+    for row in {row["pipeline"]: _fields(row) for row in ended}.values():
+        yield "coordination_share", row, row["coordination_share"]
+        for status in _ENDINGS if row["status"] else ():
+            yield "last_run", row | {"status": status}, row["status"] == status
+    asked = sorted((r for each in journals for r in each.pending), key=lambda r: -r["since"])
+    for row in {(row["pipeline"], row["state"]): _fields(row) for row in asked}.values():
+        yield "pending_since_timestamp_seconds", row, row["since"]
 
 
 def _zeros(pipeline: str) -> Iterator[_Part]:
@@ -141,9 +271,6 @@ def _zeros(pipeline: str) -> Iterator[_Part]:
     labels = {"pipeline": pipeline}
     for name in ("overruns", "overrun_usd", "overrun_tokens", "tasks_reused"):
         yield f"{name}_total", labels, 0
-    yield "calls_in_flight", labels, 0
-    for state in ("awaiting_approval", "in_doubt"):
-        yield "pending_calls", labels | {"state": state}, 0
     for verdict in (TRUSTED, *map(str, Reason)):
         yield "tasks_total", labels | {"verdict": verdict}, 0
     for reason in (*map(str, Reason), *_BARREN.values(), _CALL_FAILED):
@@ -180,23 +307,30 @@ def _wasted(pipeline: str, reason: str, usd: int, tokens: int) -> Iterator[_Part
     yield "wasted_tokens_total", labels, tokens
 
 
-def _durations(totals: Totals) -> Family:
-    counts: dict[tuple[str, ...], dict[float, int]] = defaultdict(dict)
+def _durations(totals: Totals) -> Series:
     seconds: dict[tuple[str, ...], float] = defaultdict(float)
-    for row in totals.durations:
-        counts[row["pipeline"], row["model"], row["role"]][row["within"]] = row["calls"]
     for row in totals.calls:
         seconds[row["pipeline"], row["model"], row["role"]] += row["seconds"]
+    return {
+        "seconds": seconds,
+        "within": {tuple(row)[:4]: row["calls"] for row in totals.durations},
+    }
+
+
+def _histogram(series: Series) -> Family:
+    counts: dict[tuple[str, ...], dict[float, float]] = defaultdict(dict)
+    for key, calls in series.get("within", {}).items():
+        counts[key[:3]][key[3]] = calls
     name, bucketed = "fanout_call_duration_seconds", (*_CALL, "le")
     ends = [(end, number(end)) for end in DURATIONS]
     samples: list[Sample] = []
     for labels, within in counts.items():
-        so_far = 0
+        so_far = 0.0
         for end, written in ends:
             so_far += within.get(end, 0)
             samples.append((f"{name}_bucket", bucketed, (*labels, written), so_far))
         samples.append((f"{name}_count", _CALL, labels, so_far))
-        samples.append((f"{name}_sum", _CALL, labels, seconds[labels]))
+        samples.append((f"{name}_sum", _CALL, labels, series["seconds"][labels]))
     return Family(name, "histogram", _DURATION_HELP, samples)
 
 

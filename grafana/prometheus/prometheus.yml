@@ -7,7 +7,7 @@ rule_files:
   - rules.yml
 
 scrape_configs:
-  # One target for each journal: `fanout metrics --serve 9464`.
+  # One target for each exporter: `fanout metrics --serve 9464`.
   - job_name: fanout
     static_configs:
       - targets: ["127.0.0.1:9464"]

@@ -97,6 +97,20 @@ groups:
         annotations:
           summary: '${{ printf "%.2f" $value }} was spent in an hour'
 
+      - alert: FanoutAccountLow
+        expr: fanout_account_spent_usd / (fanout_account_budget_usd > 0) >= 0.8
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of an account is spent; see `fanout account`"
+
+      - alert: FanoutLastRunUnfinished
+        expr: max by (pipeline, status) (fanout_last_run{status=~"partial|failed"}) == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "A pipeline's last run ended {{ $labels.status }}; see `fanout runs`"
+
       - alert: FanoutApprovalWaiting
         expr: time() - min by (pipeline, state) (fanout_pending_since_timestamp_seconds) > 3600
         labels:

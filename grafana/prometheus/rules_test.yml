@@ -131,3 +131,38 @@ tests:
               summary: The journal is not being read, so no other alert can fire
           - exp_labels: {job: fanout, instance: blind, severity: warning}
             exp_annotations: *missing
+
+  - name: an account that is nearly spent, until its next period
+    interval: 5m
+    input_series:
+      - {series: 'fanout_account_budget_usd{account="team"}', values: 10x5}
+      - {series: 'fanout_account_spent_usd{account="team"}', values: 1 7.9 8.5 0x2}
+      - {series: 'fanout_account_budget_usd{account="closed"}', values: 0x5}
+      - {series: 'fanout_account_spent_usd{account="closed"}', values: 3x5}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: FanoutAccountLow, exp_alerts: []}
+      - eval_time: 10m
+        alertname: FanoutAccountLow
+        exp_alerts:
+          - exp_labels: {account: team, severity: warning}
+            exp_annotations: {summary: "85% of an account is spent; see `fanout account`"}
+      - {eval_time: 15m, alertname: FanoutAccountLow, exp_alerts: []}
+
+  - name: a last run that was partial or failed, until one is complete
+    interval: 5m
+    input_series:
+      - {series: 'fanout_last_run{pipeline="p",status="complete"}', values: 0 0 1}
+      - {series: 'fanout_last_run{pipeline="p",status="partial"}', values: 1 0 0}
+      - {series: 'fanout_last_run{pipeline="p",status="failed"}', values: 0 1 0}
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: FanoutLastRunUnfinished
+        exp_alerts:
+          - exp_labels: {pipeline: p, status: partial, severity: warning}
+            exp_annotations: {summary: "A pipeline's last run ended partial; see `fanout runs`"}
+      - eval_time: 5m
+        alertname: FanoutLastRunUnfinished
+        exp_alerts:
+          - exp_labels: {pipeline: p, status: failed, severity: warning}
+            exp_annotations: {summary: "A pipeline's last run ended failed; see `fanout runs`"}
+      - {eval_time: 10m, alertname: FanoutLastRunUnfinished, exp_alerts: []}

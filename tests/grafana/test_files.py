@@ -30,7 +30,8 @@ def test_it_leads_with_the_share_and_every_panel_has_a_unit_and_obeys_the_variab
         assert panel["datasource"]["uid"] == "${datasource}"
         assert panel["gridPos"]["x"] + panel["gridPos"]["w"] <= 24
         for query in (target["expr"] for target in panel["targets"]):
-            assert query.count("fanout_") == query.count("{pipeline=~`${pipeline:regex}`") > 0
+            chosen = query.count("{pipeline=~`${pipeline:regex}`")
+            assert query.count("fanout_") == chosen + query.count("fanout_account_") > 0
 
 
 def test_the_causes_look_back_over_the_chosen_window():
@@ -47,7 +48,8 @@ def test_the_example_gives_every_metric_that_the_dashboard_and_the_rules_use(jou
     given = {sample.name for family in families for sample in family.samples if sample.value}
     text = TARGET.read_text() + (FOLDER / "prometheus/rules.yml").read_text()
     used = set(re.findall(r"(?<!:)fanout_\w+", text))
-    assert used - given == {"fanout_calls_in_flight"}
+    assert used <= {sample.name for family in families for sample in family.samples}
+    assert all(re.search("in_flight|running", name) for name in used - given)
 
 
 def test_the_services_listen_on_loopback_and_find_each_other():

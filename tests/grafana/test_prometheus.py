@@ -1,14 +1,16 @@
 """A real Prometheus scrapes real runs, and answers the dashboard's own queries."""
 
 import contextlib
+import itertools
 import json
 import math
 import re
+import shutil
 import socket
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import httpx
@@ -37,6 +39,7 @@ class Board:
     start: float
     end: float
     reports: dict
+    journal: Path
 
     def query(self, query, pipeline=None, model=None, *, instant=True):
         span = f"{round(1000 * (self.end - self.start))}ms"
@@ -102,11 +105,11 @@ def prometheus(folder, address, exporter):
     )
 
 
-def one_run(journal, pipeline, documents):
+def one_run(journal, pipeline, documents, **options):
     with Provider() as provider:
         model = Model("demo-small", base_url=provider.url, price="1,2", context_window=32_000)
         coordinator = Coordinator(model, budget="1", journal=journal, pipeline=pipeline)
-        return coordinator.run_sync("What was decided?", documents=minutes(documents))
+        return coordinator.run_sync("What was decided?", documents=minutes(documents), **options)
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +137,7 @@ def board(tmp_path_factory):
             # The range ends on a scrape that has them all: a later one might time out.
             all_ended = f"sum(fanout_runs{{status!='running'}}) == {len(reports) + 1}"
             [scraped] = wait_for(client, f"max(timestamp(fanout_runs)) and {all_ended}")
-            yield Board(client, start, float(scraped["value"][1]), reports)
+            yield Board(client, start, float(scraped["value"][1]), reports, journal)
 
 
 def promtool(*arguments, **options):
@@ -214,7 +217,65 @@ def test_an_odd_name_chooses_itself_alone(board):
     assert share == pytest.approx(report.coordination_share)
 
 
+def firing(board, alert):
+    found = wait_for(board.client, f"ALERTS{{alertstate='firing', alertname='Fanout{alert}'}}")
+    return [each["metric"] for each in found]
+
+
 def test_the_first_overrun_raises_its_alert(board):
-    [alert] = wait_for(board.client, "ALERTS{alertstate='firing'}")
-    assert alert["metric"]["alertname"] == "FanoutOverrun"
-    assert alert["metric"]["pipeline"] == "demo-digest"
+    assert [alert["pipeline"] for alert in firing(board, "Overrun")] == ["demo-digest"]
+
+
+def test_a_last_run_that_is_not_complete_shows_and_raises_its_alert(board):
+    last = {run.pipeline: run.status for run in reversed(Coordinator(journal=board.journal).runs())}
+    unfinished = {name: last[name] for name in last if last[name] in ("partial", "failed")}
+    assert {it["pipeline"]: it["status"] for it in firing(board, "LastRunUnfinished")} == unfinished
+    assert {name for name, it in board.panel("Last run left unfinished").items() if it} == {
+        *unfinished
+    }
+
+
+def test_an_account_shows_and_raises_its_alert_before_it_is_gone(board):
+    coordinator = Coordinator(journal=board.journal)
+    account = coordinator.account("research")
+    assert board.panel("Left in each account") == {"research": float(account.remaining)}
+    used = pytest.approx(float(account.spent / account.budget))
+    assert board.panel("Account budgets used") == {"research": used}
+    assert not ask(board.client, "query", query="ALERTS{alertname='FanoutAccountLow'}")
+    assert coordinator.account("research", budget=account.spent * 6 / 5).remaining > 0
+    assert [alert["account"] for alert in firing(board, "AccountLow")] == ["research"]
+
+
+def test_a_running_run_shows_its_budget_and_what_is_left(board):
+    budget, left = (it["expr"] for it in PANELS["Dollars of running runs"]["targets"])
+    seen = []
+
+    def merge(results, ctx):
+        wait_for(board.client, "fanout_tasks_total{pipeline='live', verdict='trusted'} == 2")
+        now = replace(board, end=time.time())
+        seen.extend(float(now.query(it, pipeline="live")[0]["value"][1]) for it in (budget, left))
+        return "Merged."
+
+    report = one_run(board.journal, "live", 2, merge=merge)
+    assert seen == [1, pytest.approx(1 - float(report.cost.total))]
+
+
+@pytest.mark.parametrize("memory", ["kept", "lost"])
+def test_spend_never_falls_when_the_journal_is_replaced(tmp_path, memory):
+    journal, exporter, address = tmp_path / "own" / "journal.db", free_address(), free_address()
+    serve = (sys.executable, "-m", "fanout", "metrics", "--serve", exporter, "--journal", journal)
+    spent, shown, start = [], [], time.time()
+    with (
+        prometheus(tmp_path, address, exporter),
+        httpx.Client(base_url=f"http://{address}", trust_env=False, timeout=60) as client,
+    ):
+        for sizes in ((6,), (2, 12)):
+            with running(*serve):
+                for size in sizes:
+                    spent.append(float(one_run(journal, "p", size).cost.total))
+                    wait_for(client, f"timestamp(fanout_runs) > {time.time()}")
+                    shown.append(Board(client, start, time.time(), {}, journal).figure("Spend"))
+            journal.unlink() if memory == "kept" else shutil.rmtree(journal.parent)
+    assert shown == sorted(set(shown))
+    exact = 3 if memory == "kept" else 2  # it is too high once the new journal passes the old
+    assert shown[:exact] == pytest.approx(list(itertools.accumulate(spent))[:exact])
