@@ -133,7 +133,7 @@ def erratic(seed, odd):
             return dice.choice(trouble)
         own = [name for name in call.tools if name in ("look", "buy", "send")]
         if own and dice.random() < 0.7:
-            names = dice.sample(own, k=dice.randint(1, len(own)))
+            names = dice.choices(own, k=dice.randint(1, 3))
             return Reply(tools=[(name, {"size": dice.randrange(4000)}) for name in names])
         return None
 

@@ -286,6 +286,13 @@ def test_an_untrusted_task_is_not_paid_for_again_unless_that_is_asked(sit, provi
     assert sum("topic 0" in call.prompt for call in provider.calls) == 1
 
 
+def test_a_worker_that_was_under_way_is_funded_before_one_that_is_retried(sit, provider):
+    provider.script = lambda call: Reply(refusal="No.") if call.number == 1 else None
+    sit({"tasks": tasks(2), "budget": "1", "concurrency": 1}, until=after(provider, 1))
+    assert sit(retry_excluded=True).status == "complete"
+    assert ["topic 1" in call.prompt for call in provider.calls[:4]] == [False, True, True, False]
+
+
 def test_a_resumed_worker_pays_for_no_question_and_no_tool_again(provider, coordinator):
     @tool(effect="irreversible")
     def send() -> str:
