@@ -91,7 +91,7 @@ class Gate:
 
     async def wind_down(self) -> None:
         """Return once the run has been asked to stop, and nothing more is worth waiting for."""
-        while not self._heed():  # noqa: ASYNC110 (another process may ask)
+        while not self.heed():  # noqa: ASYNC110 (another process may ask)
             await trio.sleep(_LOOK_EVERY)
         with trio.move_on_after(TO_STOP):
             while self._in_flight:  # noqa: ASYNC110
@@ -131,7 +131,7 @@ class Gate:
         self._journal_intent(attempt, step, number, hold.amount, hold_usd, day)
         try:
             await self.log.flush()
-            self._heed()
+            self.heed()
             self.require_running(attempt)
             self._announce("call_started", attempt, step, number)
             outcome = Outcome(None, "interrupted", cost=None, barren=True)
@@ -152,7 +152,7 @@ class Gate:
         if self.stopped is not None:
             raise self.stop(attempt, self.stopped)
 
-    def _heed(self) -> bool:
+    def heed(self) -> bool:
         """Whether the run has been asked to stop."""
         if self.interrupted is None and (request := self._asked_to_stop()) is not None:
             self.interrupted = request

@@ -17,7 +17,15 @@ from fanout import documents
 from fanout.gate import Attempt, Gate, Outcome, Step
 from fanout.host import Host, on_abort, open_portal, ungrouped
 from fanout.journal import codec
-from fanout.records.errors import Excluded, FanoutError, JournalError, Stopped, Waiting, describe
+from fanout.records.errors import (
+    Excluded,
+    FanoutError,
+    JournalError,
+    Signalled,
+    Stopped,
+    Waiting,
+    describe,
+)
 from fanout.records.messages import ToolCall
 from fanout.records.text import clip, digest
 from fanout.tools.approvals import Approvals
@@ -169,6 +177,12 @@ class Dispatch:
             except ToolError as error:
                 observation = Observation.failed(tool.name, str(error), retryable=error.retryable)
             except (Exception, SystemExit) as error:
+                # Ctrl-C also ends the programs that a tool has started, which is not its failure.
+                if self.gate.heed() and isinstance(signalled := self.gate.interrupted, Signalled):
+                    lost = (
+                        (None if tool.cost else 0) if context._charged is None else context._charged
+                    )
+                    return Outcome(signalled, "interrupted", cost=lost, usd=lost or 0, barren=True)
                 observation = _raised(tool, error)
         if tool.uses is not None and attempt.halt is not None:  # its code swallowed the halt
             return Outcome(attempt.halt, "paused", cost=0)

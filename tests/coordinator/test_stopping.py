@@ -10,7 +10,7 @@ import anyio
 import pytest
 from pydantic import BaseModel
 
-from fanout import Coordinator, FanoutError, Task, ToolContext, scripted, tool
+from fanout import Agent, Coordinator, FanoutError, Task, ToolContext, scripted, tool
 from fanout.testing import Fault, Reply
 
 GOAL = "What was decided?"
@@ -192,6 +192,34 @@ def test_a_signal_takes_its_usual_effect_on_a_script_once_the_run_has_stopped(
     provider.script = None
     assert (coordinator.report("r").status, provider.requests) == ("interrupted", 1)
     assert_resumes_for_nothing(provider, coordinator)
+
+
+WITH_A_CHILD = """
+import os, signal, subprocess, sys
+from fanout import Agent, scripted, tool
+
+@tool(effect=sys.argv[1])
+def build() -> None:
+    "Run a program, during which Ctrl-C reaches the whole group, as it does in a terminal."
+    subprocess.run(["sh", "-c", "trap '' INT; kill -INT 0; sleep 0.5; exit 130"], check=True)
+
+Agent(policy=scripted(("build", {}), "Done."), tools=[build]).run_sync("Go.", run_id="r")
+"""
+
+
+@pytest.mark.parametrize(("effect", "status"), [("read", "complete"), ("write", "waiting")])
+def test_a_tool_whose_program_met_the_same_ctrl_c_has_not_failed(effect, status):
+    @tool(effect=effect)
+    def build() -> None:
+        """Run a program."""
+
+    words = [sys.executable, "-c", WITH_A_CHILD, effect]
+    ended = subprocess.run(words, start_new_session=True, capture_output=True, timeout=120)
+    assert ended.returncode == -signal.SIGINT
+    agent = Agent(policy=scripted(("build", {}), "Done."), tools=[build])
+    report = agent.resume_sync("r", accept_changes=True)
+    assert report.status == status
+    assert not any("raised" in gap.why for gap in report.coverage.not_checked)
 
 
 def test_a_programs_own_signal_handlers_are_left_alone(provider):

@@ -35,11 +35,11 @@ async def unpaid(task, ctx):
     return prose(1000)
 
 
-@pytest.mark.parametrize("budget", ["0.02", "0.035", "0.05", "0.08"])
-def test_as_many_results_as_are_let_in_can_be_merged(provider, coordinator_with, budget):
+@pytest.mark.parametrize(("window", "budget"), [(8000, "0.02"), (8000, "0.08"), (2000, "0.1")])
+def test_as_many_results_as_are_let_in_can_be_merged(provider, coordinator_with, window, budget):
     """The workers spend nothing, so it is only the merge's need that ends their funding."""
     provider.script = lambda call: prose(4 * call.max_output - 100)
-    report = coordinator_with(8000).run_sync(GOAL, tasks=tasks(300), worker=unpaid, budget=budget)
+    report = coordinator_with(window).run_sync(GOAL, tasks=tasks(300), worker=unpaid, budget=budget)
     assert report.excluded and not report.unmerged
 
 
@@ -59,6 +59,7 @@ def test_a_dependant_with_much_to_read_cannot_take_the_merges_money(provider, co
             return prose(40_000)
         for n in range(1000):
             await ctx.ask(f"{n} {'7' * 1000}", max_output_tokens=128)
+        return "Never."
 
     plan = [Task("first", "Write."), Task("second", "Read.", ["first"])]
     report = coordinator_with(128_000).run_sync(GOAL, tasks=plan, worker=worker, budget="0.06")
