@@ -113,7 +113,7 @@ class Filling(RowStage):
         size += sum(part.bytes for part in parts) * 101 // 100 + _FENCE_BYTES * len(parts)
         size += 0 if packed else 6 * len(pack[0].row.id)
         reply = sum(map(self._reply, parts))
-        first = self.terms.price.worst(size, self._instructions.cap(reply))
+        first = self.terms.price.worst(size, self._instructions.cap_for(reply, packed=packed))
         expected = self.terms.usual(count, reply)
         return Cost(first, expected, first + 3 * expected, first)
 

@@ -45,11 +45,12 @@ class Instructions:
         self.form, self.prompts, self.terms = form, prompts, terms
         self.quotes = quotes and bool(form.quoted)
         self._what = joined(what, fence("task", question) if question else None, prompts.data)
+        self.most = self._cap(_LONGEST_REPLY)
         prompt = tokens.estimate(self.system(packed=True, quotes=True)) + 100
-        self.room = min(terms.room(prompt, self.cap(_LONGEST_REPLY)), _LARGEST_PART)
+        self.room = min(terms.room(prompt, self.most), _LARGEST_PART)
         terms.require_room(self.room)
         # A reasoning model thinks within the same cap.
-        self.longest_reply = self.cap(_LONGEST_REPLY) // (4 if terms.endpoint.reasoning else 2)
+        self.longest_reply = self.most // (4 if terms.endpoint.reasoning else 2)
 
     def system(self, *, packed: bool, quotes: bool) -> str:
         prompts, form = self.prompts, self.form
@@ -70,9 +71,15 @@ class Instructions:
         count = tokens.estimate(system.text) + 20 + schema // 12
         return count, bound([system, Message("user", self.prompts.part)]) + overhead(()) + schema
 
-    def cap(self, reply: int) -> int:
-        """The output cap for a reply that should be this long."""
-        endpoint, wanted = self.terms.endpoint, max(2 * reply, _LEAST_CAP)
+    def cap_for(self, reply: int, *, packed: bool) -> int:
+        """The output cap for a reply that should be this long.
+
+        To continue a reply pays for its text again, so a long text gets a wider margin.
+        """
+        return self._cap(_LONGEST_REPLY if self.form.lists else reply * (2 if packed else 4))
+
+    def _cap(self, wanted: int) -> int:
+        endpoint, wanted = self.terms.endpoint, max(wanted, _LEAST_CAP)
         if endpoint.max_output is not None:
             return self.terms.cap(wanted) if endpoint.reasoning else min(self.terms.cap(0), wanted)
         thinking = self.terms.cap(0)  # which is nothing, unless it reasons
@@ -209,10 +216,8 @@ class PackWorker:
             form.reply_tokens(tokens.estimate(row.text), quotes=quotes and not row.is_short)
             for row in rows
         )
-        cap, schema = self._instructions.cap(length), form.schema(packed=packed, quotes=quotes)
-        total = 3 * self._instructions.cap(_LONGEST_REPLY)
-        if len(rows) == 1 and form.lists:  # nothing tells how many items it has
-            cap = total // 3
+        cap, total = self._instructions.cap_for(length, packed=packed), 3 * self._instructions.most
+        schema = form.schema(packed=packed, quotes=quotes)
         return storable((await caller.complete(history, cap, total=total, schema=schema)).text)
 
     def _accepts(self, row: _Row, given: Sequence[Any], *, packed: bool, beside: str = "") -> bool:

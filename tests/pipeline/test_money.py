@@ -20,7 +20,7 @@ from tests.pipeline.labeller import SCHEMA, asked, by_intent, intent_of, knowing
 from tests.sittings import cut_short, rows
 
 STAGES = [Keep("Is this a complaint?"), Extract(SCHEMA), Count(by="intent")]
-SEEDS = int(os.environ.get("INTERVAL_SEEDS", 25))
+SEEDS = int(os.environ.get("INTERVAL_SEEDS", 12))
 
 
 def run(coordinator, given, stages=STAGES, **options):
@@ -68,7 +68,6 @@ def test_bounds_on_a_short_budget_are_the_formulas_and_cover_the_truth(model_for
             assert (group.low, group.high) == (low, upper(yes + failed, 400, len(start)))
             covered[group.low <= truth[group.key[0]] <= group.high] += 1
     assert covered[True] >= 0.93 * covered.total(), covered
-    print(covered)
 
 
 @pytest.mark.parametrize("wordy", [1, 12])

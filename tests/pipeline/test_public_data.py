@@ -36,12 +36,11 @@ def test_4000_tickets_get_their_intents_for_half_a_dollar(shared_data, model_for
             documents=shared_data / "tickets/tickets.csv",
             text_columns="text",
             stages=[Extract(schema), Count(by="intent")],
-            budget="0.60" if structured else "0.50",
+            budget="0.50",
         )
     assert report.status == "complete"
     assert counted(report, "intent") == Counter(labels.values())
-    assert provider.requests <= 150 and provider.bill <= Decimal("0.55" if structured else "0.50")
-    print(provider.requests, provider.bill)
+    assert provider.requests <= 150 and provider.bill <= Decimal("0.50")
 
 
 def test_850_papers_are_screened_and_only_the_kept_are_extracted_from(
@@ -89,7 +88,12 @@ def test_61_contracts_get_17_columns_whose_quotes_lead_to_the_labelled_spans(
         return re.sub(r"\W+", "", text)
 
     def spans(name, column):
-        return [texts[name][start:end] for start, end in labels[name, column]["spans"]]
+        """Longest first. Those that touch are joined, since some are a bare "2.1"."""
+        joined = []
+        for start, end in sorted(labels[name, column]["spans"]):
+            touches = joined and not texts[name][joined[-1][1] : start].strip(" ")
+            joined[len(joined) - bool(touches) :] = [(joined[-1][0] if touches else start, end)]
+        return sorted((texts[name][start:end] for start, end in joined), key=len, reverse=True)
 
     def cells(text, call):
         named = re.search(r'<document name="([^"]+)"', call.prompt)
@@ -108,16 +112,19 @@ def test_61_contracts_get_17_columns_whose_quotes_lead_to_the_labelled_spans(
         return {c: labels[name, c]["label"] == "Entailment" for c in quotes} | {"_quotes": quotes}
 
     packs = knowing(cells, slips=SLIPS)
-    provider.script = lambda call: (
-        packs(call)
-        if records(call)
-        else f"FIELDS {json.dumps(cells(call.said_by('user')[0], call))}"
-    )
+
+    def script(call):
+        if records(call):
+            return packs(call)
+        whole = f"FIELDS {json.dumps(cells(call.said_by('user')[0], call))}"
+        return whole.removeprefix("".join(call.said_by("assistant")))  # it goes on after a cut
+
+    provider.script = script
     schema = {"properties": {column: {"type": "boolean"} for column in columns}}
     report = Coordinator(model_for(provider, context_window=context)).run_sync(
         "What do they say?", documents=folder / "documents", stages=[Extract(schema)], budget=5
     )
-    assert report.status == "complete"
+    assert report.status == "complete", [task.note for task in report.tasks if task.reason]
     wrong = []
     for row in report.rows():
         for column in columns:
