@@ -70,8 +70,10 @@ def _answer(call: Any) -> tuple[Any, Exception | None]:
 def _serve() -> None:
     _confine(int(sys.argv[1]))
     _skip_package_imports()
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # what a library prints must not end up among the answers
+    # What a library prints must not end up among the answers, nor may it read the calls.
+    source, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
 
     def send(message: object) -> None:
         pickle.dump(message, answers, pickle.HIGHEST_PROTOCOL)
@@ -79,7 +81,7 @@ def _serve() -> None:
 
     importlib.import_module("fanout.documents.programs").renew = lambda: send(None)  # type: ignore[attr-defined]
     calls: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(sys.stdin.buffer, calls), daemon=True).start()
+    threading.Thread(target=_listen, args=(source, calls), daemon=True).start()
     while True:
         send(_answer(calls.get()))
 

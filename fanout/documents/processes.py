@@ -120,7 +120,7 @@ def _start() -> subprocess.Popen[bytes]:
     # the very folder of documents, with a .py file among them.
     paths = [path for path in sys.path if isinstance(path, str) and path]
     environment["PYTHONPATH"] = os.pathsep.join(paths)
-    environment["OPENBLAS_NUM_THREADS"] = "1"  # openpyxl imports numpy where it finds it
+    environment["OPENBLAS_NUM_THREADS"] = "1"  # there is a child for each core already
     script = str(Path(__file__).with_name("child.py"))
     return subprocess.Popen(
         [sys.executable, "-P", script, str(limits.MAX_READER_MEMORY)],

@@ -58,6 +58,13 @@ def test_a_notebook_is_read_by_its_cells_without_its_pictures():
     assert [place(found, words) for words in ("plot", "100%")] == ["cell 2", "output of cell 2"]
 
 
+def test_a_notebooks_output_in_another_form_is_read_or_leaves_a_trace():
+    outputs = [{"data": {"application/json": {"total": 5}}}, {"data": {"application/pdf": "JVBE"}}]
+    cells = [{"cell_type": "code", "source": "", "outputs": outputs}]
+    found = extract("a.ipynb", json.dumps({"cells": cells}))
+    assert found.text == 'Output:\n{"total": 5}\n[picture]'
+
+
 def test_a_book_is_read_in_the_order_of_its_spine():
     found = extract("a.epub", book())
     assert found.text.split("\n\n") == ["Tales", "10⁶", "It goes on."]

@@ -52,6 +52,9 @@ def test_mail_nested_too_deep_is_a_gap():
             "may not <a href='https://example.org/a'>keep</a>",
             "may not [keep](https://example.org/a)",
         ),
+        ("may <i hidden>not</i> keep", "may [hidden: not] keep"),
+        ("<i hidden>Hi</i>may keep", "may not keep"),
+        ("<ol start=4><li>may not keep</ol>", "4. may not keep"),
         ("may <b>never</b> keep", "may not keep"),
     ],
 )
@@ -140,3 +143,16 @@ def test_an_outlook_message_reads_as_the_mail_that_it_is():
 def test_an_outlook_message_keeps_the_marks_of_its_rich_body(rich):
     found = extract("a.msg", outlook({0x1000: "may not keep", **rich}))
     assert found.text.split("\n\n")[1] == "may ~~not~~ keep"
+
+
+def test_apple_mails_own_file_is_read_without_its_wrapping():
+    sent = mail("S", "Gebühr").as_bytes()
+    stored = b"%d   \n%s<?xml version='1.0'?><plist/>" % (len(sent), sent)
+    assert extract("1.emlx", stored).text == "Subject: S\n\nGebühr"
+
+
+def test_a_web_page_that_was_exported_under_words_suffix_is_decoded():
+    page = EmailMessage()
+    page["MIME-Version"] = "1.0"
+    page.add_related("<p>Gebühr <s>900</s>", "html", cte="quoted-printable")
+    assert extract("export.doc", page.as_bytes()).text == "Gebühr ~~900~~"

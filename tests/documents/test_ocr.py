@@ -132,7 +132,9 @@ def test_a_program_does_not_outlive_the_reader_that_ran_it(tmp_path):
     pool, note = Pool(1), tmp_path / "pid"
     script = f"sleep 999 & echo $! > {note}.new; mv {note}.new {note}; wait"
     pool.submit(isolated, 999, programs.run, ["sh", "-c", script])
-    until(note.exists)
-    program = psutil.Process(int(note.read_text()))
-    pool.kill()
+    try:
+        until(note.exists)
+        program = psutil.Process(int(note.read_text()))
+    finally:  # or its thread would keep pytest from ending
+        pool.kill()
     until(lambda: ended(program))

@@ -42,6 +42,7 @@ def test_a_list_is_pages_and_blank_ones_are_named():
         (lambda _: 1 / 0, "your reader for .xyz raised ZeroDivisionError"),
         (lambda _: __import__("not_installed"), "raised ModuleNotFoundError"),
         (lambda _: sys.exit(2), "raised SystemExit"),
+        (lambda _: input(), "raised EOFError"),
         (lambda _: None, "gave NoneType"),
         (lambda path: [path.read_bytes()], "gave bytes"),
         (lambda _: [], "found no text"),

@@ -32,7 +32,7 @@ _EXTENSIONS = {
         "jsonl": "jsonl ndjson",
         "captions": "vtt srt",
         "html": "html htm xhtml",
-        "mail": "eml mht mhtml",
+        "mail": "eml emlx mht mhtml",
         "mbox": "mbox mbx",
         "notebook": "ipynb",
         "pdf": "pdf",
@@ -57,7 +57,8 @@ _OPENINGS = {
     "html": rb"(?is:\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)?<(?:!doctype html|html|table[\s>]))",
     "captions": rb"WEBVTT|\s*\d+\s+\d\d:\d\d:\d\d,\d+ -->",
     "mbox": rb"From .*\d\d:\d\d.*\n[\w-]+:",
-    "mail": rb"(?i:(?=(?:.+\n)*From: )(?=(?:.+\n)*(?:MIME-Version|Message-ID):)[\w-]+: )",
+    "mail": rb"(?i:(?=(?:.+\n)*(?:From: |Content-Type: multipart/))"
+    rb"(?=(?:.+\n)*(?:MIME-Version|Message-ID):)[\w-]+: )",
     "notebook": rb'\s*\{\s*"(?:cells":\s*\[\s*\{(?s:.*)"cell_type"|nbformat":)',
     "jsonl": rb'\s*\{ *".*(?:\} *\n|\Z)',
     "json": rb'[\s\[]*\{\s*"',

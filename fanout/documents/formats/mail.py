@@ -22,12 +22,16 @@ from fanout.documents.markup.blocks import Flow
 _HEADERS = ("Subject", "From", "To", "Cc", "Bcc", "Date")
 _ENCODING = "Content-Transfer-Encoding"
 _STUB = 200  # a plain part this short, beside a far longer one, only says "view this as HTML"
-# What a plain version cannot say: struck and raised text, ticks, and the columns of a table.
-_MARKED = re.compile(r"~~|[⁰¹²³⁴-⁹₀-₉☐☒]|[\^_]\(|^\| .* \| .*\n\| ", re.M)
+# What a plain version cannot say: struck and raised text, symbols, a list's numbers, and columns.
+_MARKED = re.compile(r"~~|[⁰¹²³⁴-⁹₀-₉☐☒µ]|[\^_]\(|^[ >]*\d+\.\s|^\| .* \| .*\n\| ", re.M)
+_HIDDEN = re.compile(r"\[hidden: ([^\]]*\w[^\]]*)\]")
+_COUNTED = re.compile(rb"(\d{1,9}) *\n")  # Apple Mail's files give the length, and add to the end
 _ADDRESS = re.compile(r"\]\((https?://[^)]*)\)")
 
 
 def read(data: bytes, context: Context) -> Extract:
+    if counted := _COUNTED.match(data):
+        data = data[counted.end() : counted.end() + int(counted[1])]
     return render(parse(data), context)
 
 
@@ -153,7 +157,8 @@ def _best(versions: list[Extract]) -> Extract:
     for rich in versions[1:]:
         links = _ADDRESS.findall(rich.text)
         lost = len(_MARKED.findall(rich.text)) > len(_MARKED.findall(plain.text))
-        if lost or (links and not any(link in plain.text for link in links)):
+        bared = any(words in line(plain.text) for words in _HIDDEN.findall(rich.text))
+        if lost or bared or (links and not any(link in plain.text for link in links)):
             return rich
     return plain
 

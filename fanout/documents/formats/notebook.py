@@ -54,7 +54,10 @@ def _shown(output: dict[str, Any], pictures: Pictures) -> Iterator[str]:
         return
     page = html.render(_joined(forms.get("text/html")), Context()).text
     plainer = (_joined(forms.get(kind)) for kind in ("text/markdown", "text/latex", "text/plain"))
-    yield page or without_data(_printed(next(filter(None, plainer), "")))[0]
+    if "application/json" in forms:  # whose plain form only names its class
+        page = page or json.dumps(forms["application/json"], ensure_ascii=False)
+    words = page or without_data(_printed(next(filter(None, plainer), "")))[0]
+    yield words or PICTURE * bool(forms)
 
 
 def _show_picture(forms: dict[str, Any], pictures: Pictures) -> bool:

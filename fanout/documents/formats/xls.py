@@ -65,7 +65,7 @@ def _records(stream: bytes) -> tuple[_Records, defaultdict[int, _Records]]:
 def _string(book: Any, record: bytes) -> str:
     if not record or book.biff_version < 80:
         return record[1:].decode(book.encoding, "replace")
-    return record[3:].decode("utf-16-le" if record[2] & 1 else "latin-1", "replace")
+    return record[3:].decode("utf-16-le" if record[2:3] == b"\1" else "latin-1", "replace")
 
 
 def _gaps(records: _Records) -> list[Gap]:

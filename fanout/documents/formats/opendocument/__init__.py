@@ -103,8 +103,9 @@ def _document(body: Element, text: Text, shared: Element, margins: Text) -> Extr
 
 def _paper(body: Element, shared: Element) -> Look:
     """White, unless a colour, a picture or a floating shape could be behind the text."""
-    for element in (*body.iter(), *shared.iterfind("{*}master-styles//*")):
-        if name(element) in SHAPES and value(element, "", "anchor-type") != "as-char":
+    for story in (body, *shared.iterchildren("{*}master-styles")):
+        shapes = story.iter(*(f"{{*}}{kind}" for kind in SHAPES))
+        if any(value(shape, "", "anchor-type") != "as-char" for shape in shapes):
             return Look()
     for page in shared.iter("{*}page-layout-properties", "{*}drawing-page-properties"):
         given = attributes(page)
