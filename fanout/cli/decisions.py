@@ -25,6 +25,8 @@ def decide(args: argparse.Namespace, was: Standing, now: Standing, reason: str, 
         call = effects.decide(journal, args.run, args.call, was, now, reason)
         report = read_report(journal, args.run)
     say(line(f"{verb}: {call.tool} {json.dumps(call.arguments, ensure_ascii=False)}"))
+    if any(task.id == call.task and task.trusted for task in report.tasks):
+        say("Its task has finished, so this is only recorded: nothing runs, and no worker is told.")
     if report.pending:
         listing = command(args, "show", args.run)
         say(f"For the {counted(len(report.pending), 'call')} still to decide: {listing}")

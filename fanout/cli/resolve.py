@@ -17,5 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    now, verb = (Standing.HAPPENED, "Happened") if args.happened else (Standing.APPROVED, "To run")
+    now, verb = (
+        (Standing.HAPPENED, "Happened") if args.happened else (Standing.APPROVED, "Did not happen")
+    )
     return decisions.decide(args, Standing.IN_DOUBT, now, args.note, verb)

@@ -216,6 +216,8 @@ class Run:
             }
         log.note("finish", "", way)
         status = "complete" if whole and not owed else "partial"
+        if status == "complete" and effects.in_doubt(log.journal, log.run):
+            status = "waiting"
         failed = log.answer is None and account is None
         log.close("failed" if failed else status, "; ".join(said) or None)
 

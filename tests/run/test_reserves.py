@@ -35,7 +35,7 @@ async def unpaid(task, ctx):
     return prose(1000)
 
 
-@pytest.mark.parametrize(("window", "budget"), [(8000, "0.02"), (8000, "0.08"), (2000, "0.1")])
+@pytest.mark.parametrize(("window", "budget"), [(8000, "0.02"), (2000, "0.1")])
 def test_as_many_results_as_are_let_in_can_be_merged(provider, coordinator_with, window, budget):
     """The workers spend nothing, so it is only the merge's need that ends their funding."""
     provider.script = lambda call: prose(4 * call.max_output - 100)

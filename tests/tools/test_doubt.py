@@ -205,7 +205,20 @@ def test_its_worker_can_still_look_and_answer_and_the_report_names_the_doubt(ban
     policy = scripted(A1, ("balance", {}), "It may have been paid.")
     report = Agent(policy=policy, tools=[bank.tool(timeout=1), balance]).run_sync("Pay.")
     assert report.answer == "It may have been paid."
-    assert [(each.tool, each.state) for each in report.pending] == [("pay", "in_doubt")]
+    waits(report, bank)
+
+
+@pytest.mark.parametrize("verdict", ["--happened", "--not-happened"])
+def test_a_run_is_complete_only_once_its_doubts_are_resolved(
+    provider, model_for, bank, fanout, verdict
+):
+    provider.script = paying
+    agent = Agent(model_for(provider), tools=[bank.tool(timeout=1)], budget="1")
+    first = agent.run_sync("Pay.", run_id="r")
+    assert "nothing runs" in fanout("resolve", "r", waits(first, bank), verdict).stderr
+    report = agent.resume_sync("r")
+    assert (report.status, report.answer, report.cost) == ("complete", first.answer, first.cost)
+    assert bank.payments == ["A1"]
 
 
 @verdicts
