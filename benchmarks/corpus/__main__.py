@@ -8,12 +8,13 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from benchmarks.corpus import replies, runs
+from benchmarks.corpus import records, replies, runs
 from benchmarks.corpus.processes import Failed
 from fanout.records.errors import InputError
 
 _JOBS: dict[str, tuple[str, Callable[[Path, int, int], dict[str, float]]]] = {
     "documents": ("Documents of 10 KB", runs.measure),
+    "records": ("Short records", records.measure),
     "replies": ("Replies at the output cap", replies.measure),
 }
 

@@ -23,6 +23,7 @@ class Job:
     """The instructions are fanout's own, which the others repeat word for word.
 
     `cap` is in dollars. `folder` is for state: the same job, run again there, is a resume.
+    With `labels` there are no documents, but as many tickets as `workers` to label and count.
     """
 
     url: str
@@ -34,6 +35,7 @@ class Job:
     max_output: int = 1024
     cap: str | None = None
     commit_delay: float = 0.0
+    labels: bool = False
 
     def documents(self) -> dict[str, str]:
         """Texts that all differ, each as long as makes a whole prompt 2 KB."""
@@ -53,6 +55,7 @@ class Outcome:
     results: int
     answered: bool
     error: str | None = None
+    counts: dict[str, int] | None = None
 
 
 def name_of(number: int) -> str:

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import json
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Container
 
 from benchmarks.overhead.job import Job, prompt
+from benchmarks.overhead.tickets import topic_of
 from fanout.testing import Call, Fault
+
+_TICKET = re.compile(r'(?:<record id="(\d+)">\s*)?(?:body: )?Ticket (\d+):')
 
 
 class Referee:
@@ -44,3 +49,16 @@ class Referee:
             self._calls += 1
             self.on_paid(self._calls)
         return None
+
+
+class Labeller(Referee):
+    """For tickets, alone in a prompt or in a pack. `paid` counts each by its number."""
+
+    def __call__(self, call: Call) -> str:
+        rows = []
+        for place, number in _TICKET.findall(call.last):
+            self.paid[number] += 1
+            rows.append({"_id": place, "topic": topic_of(int(number))})
+        if "<record " in call.last:
+            return json.dumps({"rows": rows})
+        return json.dumps({"topic": rows[0]["topic"]})

@@ -28,15 +28,20 @@ class Spread:
 
 @dataclass(frozen=True, slots=True)
 class Target:
-    """The median of `of`, over that of `against`, is at most `limit`, or `under` it."""
+    """The median of `of`, over that of `against`, is at most `limit`, or `under` it.
+
+    One with no limit is only reported.
+    """
 
     name: str
     of: Source
     against: Source
-    limit: float
+    limit: float | None
     under: bool = False
 
-    def met(self, ratio: float) -> bool:
+    def met(self, ratio: float) -> bool | None:
+        if self.limit is None:
+            return None
         return ratio < self.limit if self.under else ratio <= self.limit
 
 
@@ -51,8 +56,17 @@ def _targets() -> list[Target]:
 
     gather, openai = cpu("large", "gather"), ("start", "import openai", "seconds")
     return [
-        Target("CPU a call against gather's, httpx sender", cpu("large"), gather, 0.75),
-        Target("CPU a call against gather's, SDK sender", cpu("large", "fanout-sdk"), gather, 1.0),
+        Target("CPU a call against gather's, httpx sender", cpu("large"), gather, 0.5),
+        Target("CPU a call against gather's, SDK sender", cpu("large", "fanout-sdk"), gather, 0.85),
+        Target("CPU a call against gather's, the floor", cpu("large", "floor"), gather, None),
+        Target(
+            "Workers' phase at 200 ms a reply, against gather's",
+            *(phase("paced")[0], ("paced", "gather", "phase_seconds"), 1.0),
+        ),
+        Target(
+            "CPU a record in packs, against gather with a call for each",
+            *(cpu("packs"), cpu("singly", "gather"), 0.1),
+        ),
         *(
             Target(
                 f"CPU a call at ten times the workers, {sender} sender",
@@ -75,6 +89,10 @@ def _targets() -> list[Target]:
                 f"`{name}` against `import openai`", ("start", name, "seconds"), openai, 0.5, True
             )
             for name in ("fanout --help", "import fanout")
+        ),
+        Target(
+            "`from fanout import Coordinator` against `import openai`",
+            *(("start", "from fanout import Coordinator", "seconds"), openai, None),
         ),
     ]
 

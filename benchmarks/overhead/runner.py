@@ -20,6 +20,7 @@ from typing import Any
 
 from benchmarks.overhead.contestants import CONTESTANTS
 from benchmarks.overhead.job import Job, Outcome
+from benchmarks.overhead.tickets import tickets
 
 # Every thread, and every child that has been waited for.
 _EVERYONE = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
@@ -50,14 +51,16 @@ def _connect_slowly(connect: Any, *arguments: Any, **options: Any) -> sqlite3.Co
 def main() -> None:
     order = json.load(sys.stdin)
     contestant, job = CONTESTANTS[order["contestant"]], Job(**order["job"])
-    run = pkgutil.resolve_name(f"benchmarks.overhead.contestants.{contestant.function}")
+    module, function = contestant.function.split(":")
+    function = "label" if job.labels else function
+    run = pkgutil.resolve_name(f"benchmarks.overhead.contestants.{module}:{function}")
     if order["warm_up"]:  # a few calls to another provider, so that lazy imports are behind us
         warm_up = Job(**order["warm_up"])
-        run(warm_up, warm_up.documents())
+        run(warm_up, _input_of(warm_up))
     if job.commit_delay:
         SlowDisk.delay = job.commit_delay
         sqlite3.connect = functools.partial(_connect_slowly, sqlite3.connect)
-    documents, modules = job.documents(), set(sys.modules)
+    documents, modules = _input_of(job), set(sys.modules)
     gc.collect()
     children = _cpu_seconds(resource.RUSAGE_CHILDREN)
     cpu, wall = _cpu_seconds(*_EVERYONE), time.perf_counter()
@@ -77,6 +80,10 @@ def main() -> None:
         "versions": {package: version(package) for package in contestant.packages},
     }
     Path(order["output"]).write_text(json.dumps(measured | dataclasses.asdict(outcome)))
+
+
+def _input_of(job: Job) -> object:
+    return list(tickets(job.workers)) if job.labels else job.documents()
 
 
 def _cpu_seconds(*whose: int) -> float:

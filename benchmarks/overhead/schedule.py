@@ -20,7 +20,7 @@ class Figure:
     def shrunk(self, times: int) -> Figure:
         if "workers" not in self.settings:
             return self
-        least = 4 if self.trial == "load" else 40
+        least = 4 if self.trial in ("load", "label") else 40
         workers = max(self.settings["workers"] // times, least)
         return replace(self, settings=self.settings | {"workers": workers})
 
@@ -36,6 +36,9 @@ FIGURES = {
     "wide": Figure("load", ["fanout-httpx"], {"workers": 10_000, "concurrency": 512}),
     "paced": Figure("load", ["fanout-httpx", "gather", "floor"], _PACED),
     "slow-disk": Figure("load", ["fanout-httpx"], _PACED | {"commit_delay": 0.015}),
+    "packs": Figure("label", ["fanout-httpx"], {"workers": 100_000, "concurrency": 64}),
+    # A call for each of 100,000 would take minutes, so gather labels fewer.
+    "singly": Figure("label", ["gather"], {"workers": 5000, "concurrency": 64}),
     "start": Figure("start", list(STARTS)),
     "cap": Figure("cap", [name for name in _ALL if CONTESTANTS[name].caps], {"workers": 50}),
     "faults": Figure("faults", [name for name in _ALL if name in _STRESSED], {"workers": 200}),

@@ -56,8 +56,10 @@ def _targets(results: Results) -> str:
                 target.name,
                 f"{of} / {against} {_UNITS.get(measure, 's')}",
                 f"{ratio:.2f}",
-                f"{'under' if target.under else 'at most'} {target.limit:.2f}",
-                "met" if target.met(ratio) else "**missed**",
+                f"{'under' if target.under else 'at most'} {target.limit:.2f}"
+                if target.limit
+                else "",
+                {True: "met", False: "**missed**", None: ""}[target.met(ratio)],
             ]
 
     return _table(["Figure", "Median (least–most)", "Ratio", "Target", ""], rows())

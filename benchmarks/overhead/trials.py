@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -24,7 +25,8 @@ import httpx
 
 from benchmarks.overhead.contestants import CONTESTANTS
 from benchmarks.overhead.job import PRICE, Job, name_of, prompt
-from benchmarks.overhead.referee import Referee
+from benchmarks.overhead.referee import Labeller, Referee
+from benchmarks.overhead.tickets import topic_of
 from fanout import Prompts
 from fanout.testing import Provider
 
@@ -78,6 +80,20 @@ class Trials:
             "requests": provider.requests,
             "merge_calls": referee.merges,
         }
+
+    def label(self, name: str, workers: int, concurrency: int) -> Figures:
+        """There are as many tickets as `workers`, and `cpu_us` is for one of them."""
+        referee = Labeller()
+        with (
+            self._staged(referee, workers, concurrency, 0) as (job, provider),
+            self._staged(Labeller(), 4, 2, 0) as (warm_up, _),
+        ):
+            got = self._run(name, job, referee, warm_up)
+        if not len(referee.paid) == referee.paid.total() == workers:
+            raise Void(f"the provider did not see each of {workers} tickets once ({got['error']})")
+        if not got["answered"] or got["counts"] != Counter(map(topic_of, range(workers))):
+            raise Void(f"its counts are not those of the provider's labels ({got['error']})")
+        return got | {"cpu_us": got["cpu_seconds"] / workers * 1e6, "requests": provider.requests}
 
     def cap(self, name: str, workers: int) -> Figures:
         """All the workers at once, under a shared cap that is worth ten calls."""
@@ -137,8 +153,10 @@ class Trials:
                 ),
                 merge_instructions="\n\n".join([prompts.merge, prompts.data]),
                 folder=folder,
+                labels=isinstance(referee, Labeller),
             )
-            referee.expect(job)
+            if not job.labels:
+                referee.expect(job)
             yield job, provider
 
     def _run(

@@ -20,8 +20,9 @@ def test_every_figure_is_measured(capsys):
     assert pdfs.startswith("2 PDFs of 20 pages")
 
 
-def test_replies_at_the_cap_are_measured(capsys):
-    assert main(["--replies", "20"]) == 0
+@pytest.mark.parametrize("job", ["--replies", "--records"])
+def test_the_other_jobs_are_measured(capsys, job):
+    assert main([job, "20"]) == 0
     assert "| Peak memory (MB) |" in capsys.readouterr().out
 
 

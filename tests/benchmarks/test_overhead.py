@@ -26,6 +26,19 @@ def test_both_senders_do_the_job_and_are_reported(tmp_path, capsys):
     assert "fanout, httpx sender" in (tmp_path / "overhead.svg").read_text()
 
 
+def test_the_floor_does_the_job_with_a_commit_before_each_call():
+    got = Trials(None).load("floor", workers=6, concurrency=1, commit_delay=0.001)
+    assert got["results"] == 6
+    assert got["delayed_commits"] >= 6
+
+
+@pytest.mark.parametrize(("name", "calls"), [("fanout-httpx", range(1, 10)), ("gather", [100])])
+def test_tickets_are_labelled_and_counted_as_the_provider_said(name, calls):
+    got = Trials(None).label(name, workers=100, concurrency=4)
+    assert got["requests"] in calls
+    assert got["counts"]["praise"] == 14
+
+
 def test_the_slow_disk_really_delays_the_journal():
     got = Trials(None).load("fanout-httpx", workers=4, concurrency=1, commit_delay=0.015)
     assert got["delayed_commits"] >= 4
@@ -70,7 +83,7 @@ def test_trials_are_interleaved_and_slow_peers_repeat_less():
 def test_a_target_is_judged_by_medians_and_a_void_trial_is_named():
     results = Results("", machine(), {"large": FIGURES["large"].settings}, full_size=True)
     for entrant, values in {
-        "fanout-httpx": (5, 7, 90),
+        "fanout-httpx": (3, 4, 90),
         "fanout-sdk": (11,),
         "gather": (10,),
     }.items():
@@ -80,8 +93,8 @@ def test_a_target_is_judged_by_medians_and_a_void_trial_is_named():
         ]
     results.trials.append({"figure": "large", "entrant": "gather", "void": "it made no call"})
     table = markdown(results)
-    assert "| 7 (5–90) / 10 µs | 0.70 | at most 0.75 | met |" in table
-    assert "| 11 / 10 µs | 1.10 | at most 1.00 | **missed** |" in table
+    assert "| 4 (3–90) / 10 µs | 0.40 | at most 0.50 | met |" in table
+    assert "| 11 / 10 µs | 1.10 | at most 0.85 | **missed** |" in table
     assert "| 1.00 | under 1.00 | **missed** |" in table
     assert "it made no call" in table
 

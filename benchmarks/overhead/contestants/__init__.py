@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Contestant:
-    """A `peer` needs the peers' environment. One that `caps` has a way to limit spending."""
+    """A `peer` needs the peers' environment. One that `caps` has a way to limit spending.
+
+    For the job over tickets, the function is `label` in the same module.
+    """
 
     label: str
     function: str

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import json
+from collections import Counter
 
 from openai import AsyncOpenAI
 
 from benchmarks.overhead.job import KEY, MODEL, PRICE, Job, Outcome, merge_prompt, prompt
+from benchmarks.overhead.tickets import SCHEMA
 
 
 def run(job: Job, documents: dict[str, str]) -> Outcome:
@@ -41,3 +44,28 @@ async def _run(job: Job, documents: dict[str, str]) -> Outcome:
         results = [result for result in await asyncio.gather(*map(work, documents)) if result]
         answer = await ask(job.merge_instructions, merge_prompt(results))
     return Outcome(len(results), bool(answer))
+
+
+def label(job: Job, records: list[dict[str, str]]) -> Outcome:
+    return asyncio.run(_label(job, records))
+
+
+async def _label(job: Job, records: list[dict[str, str]]) -> Outcome:
+    slots = asyncio.Semaphore(job.concurrency)
+    instructions = f"Label the ticket. Reply with JSON that fits this schema: {json.dumps(SCHEMA)}"
+
+    async def topic(record: dict[str, str]) -> str:
+        async with slots:
+            reply = await client.chat.completions.create(
+                model=MODEL,
+                messages=[
+                    {"role": "system", "content": instructions},
+                    {"role": "user", "content": record["body"]},
+                ],
+                max_completion_tokens=job.max_output,
+            )
+        return json.loads(reply.choices[0].message.content or "")["topic"]
+
+    async with AsyncOpenAI(base_url=job.url, api_key=KEY) as client:
+        counts = Counter(await asyncio.gather(*map(topic, records)))
+    return Outcome(counts.total(), answered=True, counts=dict(counts))
