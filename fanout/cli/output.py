@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import json
 import shlex
 import sys
@@ -82,7 +83,7 @@ def print_report(
 ) -> None:
     """The answer and what it leaves out on standard output; the bill and what to do, on error."""
     if args.json:
-        print_json(report.to_json())
+        report.write_json(sys.stdout)
     elif text := "\n\n".join(_answer(report)):
         print(printable(text))
     sys.stdout.flush()
@@ -122,13 +123,16 @@ def _sources(report: Report) -> Iterator[str]:
 def _left_out(report: Report) -> Iterator[str]:
     """By reason. What shares a note is on one line, so that a short run reads at a glance."""
     groups: dict[str, dict[str | None, list[str]]] = {}
-    for task in report.tasks:
+    coverage = report.coverage
+    if not (coverage.not_checked or coverage.cannot_cover):
+        return
+    tasks = set()
+    for task in (task for task in report.tasks if not task.trusted):
+        tasks.add(task.id)
         # With no answer, what is unfinished is missing from nothing: the run has yet to go on.
-        if not task.trusted and (task.reason or report.answer is not None):
+        if task.reason or report.answer is not None:
             notes = groups.setdefault(task.reason or "not finished", {})
             notes.setdefault(task.note, []).append(task.id)
-    tasks = {task.id for task in report.tasks if not task.trusted}
-    coverage = report.coverage
     for kind, gaps in (
         ("not checked", coverage.not_checked),
         ("cannot cover", coverage.cannot_cover),
@@ -156,7 +160,7 @@ def _some(entries: Sequence[str], indent: int) -> Iterator[str]:
 
 def print_dropped(report: Report, args: argparse.Namespace) -> None:
     if args.json:
-        print_json(report.to_json()["dropped"])
+        print_json([dataclasses.asdict(each) for each in report.dropped])
         return
     for each in report.dropped:
         print(line(f"{each.task or 'the merge'}: {each.why}"))
@@ -179,8 +183,9 @@ def _funnel(report: Report) -> str:
 
 def _bill(report: Report, args: argparse.Namespace) -> Iterator[str]:
     cost = report.cost
-    trusted = sum(task.trusted for task in report.tasks)
-    reused = sum(task.reused_from is not None for task in report.tasks)
+    trusted = reused = 0
+    for task in report.tasks:
+        trusted, reused = trusted + task.trusted, reused + (task.reused_from is not None)
     yield line(
         f"run {report.run} {report.status}: {trusted:,} of {counted(len(report.tasks), 'task')} "
         f"trusted{f', {reused:,} reused' if reused else ''}, {counted(cost.calls, 'call')}"

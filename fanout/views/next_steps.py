@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import shlex
+from collections import Counter
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -94,11 +96,19 @@ class _Steps:
         if self._calls_timed_out():
             options["timeout"] = math.ceil(2 * Pace.model_validate_json(self._run["pace"]).timeout)
         for reason, text in _MAY_RECUR.items():
-            if count := sum(task.reason == reason for task in self._report.tasks):
+            if count := self._reasons[reason]:
                 yield NextStep("check", text.format(tasks=counted(count, "task")))
         if self._report.error and not options:
             yield NextStep("check", "First put right what the error names.")
         yield self._resume("To finish it", options)
+
+    @functools.cached_property
+    def _reasons(self) -> Counter[Reason | None]:
+        return (
+            Counter(task.reason for task in self._report.tasks)
+            if self._report.excluded
+            else Counter()
+        )
 
     def _resume(self, purpose: str, options: Options) -> NextStep:
         settings = self._settings
@@ -117,7 +127,7 @@ class _Steps:
 
     def _rerun(self) -> Iterator[NextStep]:
         """A run's files are fixed when it starts, so any others need a new one."""
-        unreadable = sum(task.reason == Reason.UNREADABLE for task in self._report.tasks)
+        unreadable = self._reasons[Reason.UNREADABLE]
         sample = self._note("sample")
         if not (unreadable or sample):
             return

@@ -5,9 +5,10 @@ from __future__ import annotations
 import functools
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from decimal import Decimal
+from itertools import groupby
 from typing import Any
 
 from budgets import Unit
@@ -33,6 +34,7 @@ from fanout.views.report import (
     TaskReport,
 )
 from fanout.views.rows import rows_of
+from fanout.views.spool import Cells, spooled
 from merge import Coverage, Gap, Reason
 
 _NO_ANSWER = Answer("", results=0)
@@ -57,11 +59,18 @@ class _Reader:
 
     def report(self) -> Report:
         run, tally = self._run, self._tally
-        tasks = list(self._tasks())
+        tasks = self._tasks()
+        sums = list(
+            self._rows(
+                f"SELECT model, sum(verdict = '{TRUSTED}'), sum(dropped) FROM tasks WHERE run = ?"
+                " GROUP BY model ORDER BY min(position)"
+            )
+        )
+        trusted = {model: count for model, count, _ in sums if count}
         delivered = answer_of(run)
         answer = delivered or _NO_ANSWER
-        whole = answer.merged and answer.results == sum(task.trusted for task in tasks)
-        remarks = list(self._remarks())
+        whole = answer.merged and answer.results == sum(trusted.values())
+        caveats = ((id, c.kind, c.text) for id, each in self._remarks() for c in each.caveats)
         projection, of_projection = self._projection()
         table = table_of(self._journal, run)
         counts = table.counts()
@@ -75,12 +84,12 @@ class _Reader:
             unmerged=delivered is not None and not whole,
             error=run["error"],
             tasks=tasks,
-            excluded=[task.id for task in tasks if task.reason],
+            excluded=self._ids(f"verdict != '{TRUSTED}'"),
             coverage=Coverage.fold(self._coverage()),
             provenance=self._provenance(),
             citations=list(_citations(answer, Places(self._journal, run["id"]))),
             claims=list(answer.claims),
-            dropped_findings=sum(task.dropped for task in tasks),
+            dropped_findings=sum(dropped for *_, dropped in sums),
             invented_citations=answer.invented,
             cost=tally.bill(),
             coordination_share=tally.coordination_share,
@@ -91,8 +100,8 @@ class _Reader:
                 *self._notes("warning"),
                 *answer.warnings,
                 *self._state_warnings(tasks),
-                *_unbacked_warning([id for id, each in remarks if each.unbacked]),
-                *_models_warning(tasks),
+                *_unbacked_warning(self._ids("json_extract(remarks, '$.unbacked')")),
+                *_models_warning(trusted),
                 *of_projection,
                 *table.warnings(counts),
             ],
@@ -107,13 +116,8 @@ class _Reader:
             _rows=functools.partial(rows_of, self._journal.path, run["name"]),
             sections=list(answer.sections),
             changes=notes.changes(self._journal, run["id"]),
-            caveats=[
-                CaveatReport(id, c.kind, c.text) for id, each in remarks for c in each.caveats
-            ],
-            dropped=[
-                *(Dropped(id, r.text, r.why) for id, each in remarks for r in each.removed),
-                *(Dropped(None, each.text, each.why) for each in answer.removed),
-            ],
+            caveats=spooled(CaveatReport, caveats),
+            dropped=spooled(Dropped, self._dropped(answer)),
         )
 
     def _remarks(self) -> Iterator[tuple[str, Remarks]]:
@@ -122,35 +126,37 @@ class _Reader:
         )
         return ((id, codec.load(Remarks, remarks)) for id, remarks in self._rows(sql))
 
-    def _tasks(self) -> Iterator[TaskReport]:
-        unit, capped = self._run["unit"], self._run["budget"] is not None
-        for row in self._rows(
-            "SELECT id, source, verdict, note, share, output, attempt, dropped, reused_from, model,"
-            " portion FROM tasks WHERE run = ? ORDER BY position"
-        ):
-            trusted = row["verdict"] == TRUSTED
-            yield TaskReport(
-                id=row["id"],
-                source=row["source"],
-                trusted=trusted,
-                reason=None if trusted or not row["verdict"] else Reason(row["verdict"]),
-                note=row["note"],
-                share=exact(unit, row["share"] or 0) if capped else None,
-                cost=exact(unit, self._tally.by_task[row["id"]] + row["portion"]),
-                output=row["output"],
-                attempts=row["attempt"],
-                dropped=row["dropped"],
-                reused_from=row["reused_from"],
-                model=row["model"],
-            )
+    def _dropped(self, answer: Answer) -> Iterator[Cells]:
+        for id, remarks in self._remarks():
+            yield from ((id, each.text, each.why) for each in remarks.removed)
+        yield from ((None, each.text, each.why) for each in answer.removed)
+
+    def _tasks(self) -> Sequence[TaskReport]:
+        rows = self._rows(
+            "SELECT id, portion, share, verdict, source, note, output, attempt, dropped,"
+            " reused_from, model FROM tasks WHERE run = ? ORDER BY position"
+        )
+        costs = self._tally.by_task
+        return spooled(
+            functools.partial(_task, self._run["unit"], self._run["budget"] is not None),
+            ((costs.get(row[0], 0), *row) for row in rows),
+        )
+
+    def _ids(self, where: str) -> list[str]:
+        sql = f"SELECT id FROM tasks WHERE run = ? AND {where} ORDER BY position"
+        return [id for (id,) in self._rows(sql)]
 
     def _coverage(self) -> Iterator[Coverage]:
         sql = "SELECT id, verdict, note, coverage FROM tasks WHERE run = ? ORDER BY position"
-        for name, verdict, note, of_tools in self._rows(sql):
-            yield _own_coverage(name, verdict, note)
-            if of_tools is not None:
-                tools = codec.load(Coverage, of_tools)
-                yield tools if verdict == TRUSTED else _unused(tools, name)
+        for plain, rows in groupby(self._rows(sql), lambda r: r[1] == TRUSTED and r[3] is None):
+            if plain:
+                yield Coverage([row[0] for row in rows])
+                continue
+            for name, verdict, note, of_tools in rows:
+                yield _own_coverage(name, verdict, note)
+                if of_tools is not None:
+                    tools = codec.load(Coverage, of_tools)
+                    yield tools if verdict == TRUSTED else _unused(tools, name)
         yield Coverage((), self._gaps("not_checked"), self._gaps("cannot_cover"))
 
     def _gaps(self, kind: notes.Kind) -> tuple[Gap, ...]:
@@ -171,13 +177,13 @@ class _Reader:
         )
         return last and json.loads(last[0])["state"]
 
-    def _state_warnings(self, tasks: list[TaskReport]) -> Iterator[str]:
+    def _state_warnings(self, tasks: Sequence[TaskReport]) -> Iterator[str]:
         authors = self._rows(
             "SELECT json_extract(value, '$.author'), min(json_extract(value, '$.attempt'))"
             " FROM notes WHERE run = ? AND kind = 'state' GROUP BY 1"
         )
         first_change = {row[0]: row[1] for row in authors}
-        for task in tasks:
+        for task in tasks if first_change else ():
             # Every attempt but the last ended untrusted, or there would not have been another.
             if task.id in first_change and (task.reason or first_change[task.id] < task.attempts):
                 yield f"the shared state was changed by an untrusted worker, of task {task.id}"
@@ -232,8 +238,28 @@ def _unbacked_warning(tasks: list[str]) -> Iterator[str]:
         )
 
 
-def _models_warning(tasks: list[TaskReport]) -> Iterator[str]:
-    models = Counter(task.model for task in tasks if task.trusted and task.model)
+def _task(
+    unit: str,
+    capped: bool,
+    own_cost: int,
+    id: str,
+    portion: int,
+    share: int | None,
+    verdict: str | None,
+    source: str | None,
+    note: str | None,
+    *rest: Any,
+) -> TaskReport:
+    trusted = verdict == TRUSTED
+    reason = None if trusted or not verdict else Reason(verdict)
+    limit = exact(unit, share or 0) if capped else None
+    return TaskReport(
+        id, source, trusted, reason, note, limit, exact(unit, own_cost + portion), *rest
+    )
+
+
+def _models_warning(trusted: dict[str | None, int]) -> Iterator[str]:
+    models = Counter({model: count for model, count in trusted.items() if model})
     if len(models) > 1:
         counts = ", ".join(f"{count:,} by {model}" for model, count in models.most_common())
         yield f"the results are by more than one model: {counts}"

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, is_dataclass
 from decimal import Decimal
-from typing import Any, Generic, Literal
+from types import GeneratorType
+from typing import Any, Generic, Literal, TextIO
 
 from typing_extensions import TypeVar
 
@@ -14,9 +16,13 @@ from fanout.records.approvals import Pending
 from fanout.records.errors import Limit
 from fanout.records.events import Status as Status
 from fanout.rows.counts import Counts
+from fanout.views.spool import Spool
 from merge import Coverage, Reason, Statement
 
 T = TypeVar("T", default=Any)
+
+_LISTS = (list, tuple, Spool, GeneratorType)
+_INDENTED = json.JSONEncoder(indent=2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,7 +157,8 @@ class Report(Generic[T]):
 
     `value` is the answer as the run's `output_type`. `claims` are the answer's cited statements,
     each with the number of files behind it. `state` is the shared state, as JSON data. A long
-    answer has `sections`, and a digest has `changes`.
+    answer has `sections`, and a digest has `changes`. `tasks`, `caveats` and `dropped` are lists,
+    or in a large report sequences that load their items as they are read.
     """
 
     run: str
@@ -162,7 +169,7 @@ class Report(Generic[T]):
     value: T | None
     unmerged: bool
     error: str | None
-    tasks: list[TaskReport]
+    tasks: Sequence[TaskReport]
     excluded: list[str]
     coverage: Coverage
     provenance: list[str]
@@ -178,8 +185,8 @@ class Report(Generic[T]):
     warnings: list[str]
     finish: Finish | None
     projection: Projection | None
-    caveats: list[CaveatReport] = field(default_factory=list)
-    dropped: list[Dropped] = field(default_factory=list)
+    caveats: Sequence[CaveatReport] = field(default_factory=list)
+    dropped: Sequence[Dropped] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     changes: Changes | None = None
     next_steps: list[NextStep] = field(default_factory=list)
@@ -201,9 +208,43 @@ class Report(Generic[T]):
 
     def to_json(self) -> dict[str, Any]:
         """Plain data for `json.dumps`, with amounts as exact strings."""
-        data: dict[str, Any] = _plain(self)
-        data["coverage"]["checked"] = [{"what": what} for what in self.coverage.checked]
+        data: dict[str, Any] = _plain(self._parts())
         return data
+
+    def write_json(self, file: TextIO) -> None:
+        """Write `to_json` as indented text, without ever holding all of it."""
+        file.writelines(_pieces(self._parts(), "\n"))
+        file.write("\n")
+
+    def _parts(self) -> dict[str, Any]:
+        checked = ({"what": what} for what in self.coverage.checked)
+        return _public(self) | {"coverage": _public(self.coverage) | {"checked": checked}}
+
+
+def _public(record: Any) -> dict[str, Any]:
+    return {each.name: getattr(record, each.name) for each in fields(record) if each.name[0] != "_"}
+
+
+def _pieces(value: Any, margin: str) -> Iterator[str]:
+    """The text of `json.dumps(..., indent=2)`, with each item of a list as a piece of its own."""
+    inside, written = f"{margin}  ", False
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield f"{',' if written else '{'}{inside}{json.dumps(str(key))}: "
+            yield from _pieces(item, inside)
+            written = True
+        yield f"{margin}}}"
+    elif isinstance(value, _LISTS):
+        for item in value:
+            yield f"{',' if written else '['}{inside}{_text(item, inside)}"
+            written = True
+        yield f"{margin}]" if written else "[]"
+    else:
+        yield _text(value, margin)
+
+
+def _text(value: Any, margin: str) -> str:
+    return _INDENTED.encode(_plain(value)).replace("\n", margin)
 
 
 def _plain(value: Any) -> Any:
@@ -213,16 +254,12 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, Decimal):
         return f"{value:f}"
-    if isinstance(value, list | tuple):
+    if isinstance(value, _LISTS):
         return [_plain(item) for item in value]
     if isinstance(value, dict):
         return {str(key): _plain(item) for key, item in value.items()}
     if is_dataclass(value):
-        return {
-            each.name: _plain(getattr(value, each.name))
-            for each in fields(value)
-            if each.name[0] != "_"
-        }
+        return _plain(_public(value))
     from pydantic_core import to_jsonable_python
 
     return to_jsonable_python(value)

@@ -6,45 +6,49 @@ is resumed or deleted and after the journal is gone.
 
 from __future__ import annotations
 
+import marshal
 import operator
-import pickle
 import tempfile
 import threading
 import weakref
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
-from typing import Any, Generic, TypeVar, overload
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice, starmap
+from typing import Any, TypeVar, overload
 
 from fanout.records.errors import FanoutError
 
 T = TypeVar("T")
 
-IN_MEMORY = 16 * 2**20  # bytes, as pickled
+# What an item is made from: text, numbers and None, which are quick to store.
+Cells = tuple[Any, ...]
+
+IN_MEMORY = 4 * 2**20  # bytes, as stored
 _PAGE = 64  # items, which are written and loaded together
 
 
-def spooled(items: Iterable[T]) -> Sequence[T]:
-    """A plain list, unless that would be large."""
+def spooled(make: Callable[..., T], items: Iterable[Cells]) -> Sequence[T]:
+    """What `make` makes of each item's cells: a plain list, unless that would be large."""
     rest = iter(items)
-    kept: list[T] = []
+    kept: list[Cells] = []
     size = 0
     for page in _pages(rest):
         kept += page
-        size += len(pickle.dumps(page))
+        size += len(marshal.dumps(page))
         if size > IN_MEMORY:
-            return Spool(chain(kept, rest))
-    return kept
+            return Spool(make, chain(kept, rest))
+    return list(starmap(make, kept))
 
 
-def _pages(items: Iterator[T]) -> Iterator[list[T]]:
+def _pages(items: Iterator[Cells]) -> Iterator[list[Cells]]:
     return iter(lambda: list(islice(items, _PAGE)), [])
 
 
-class Spool(Sequence[T], Generic[T]):
+class Spool(Sequence[T]):
     """It compares, adds, copies and pickles as a list would. Its file has no name."""
 
-    def __init__(self, items: Iterable[T]) -> None:
+    def __init__(self, make: Callable[..., T], items: Iterable[Cells]) -> None:
+        self._make = make
         self._ends, self._length = array("q", [0]), 0
         self._lock = threading.Lock()
         self._last: tuple[int, list[T]] = (-1, [])
@@ -52,7 +56,7 @@ class Spool(Sequence[T], Generic[T]):
             self._file = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as this does)
             weakref.finalize(self, self._file.close)
             for page in _pages(iter(items)):
-                self._ends.append(self._ends[-1] + self._file.write(pickle.dumps(page)))
+                self._ends.append(self._ends[-1] + self._file.write(marshal.dumps(page)))
                 self._length += len(page)
             self._file.flush()
         except OSError as error:
@@ -102,5 +106,6 @@ class Spool(Sequence[T], Generic[T]):
             if self._last[0] != number:
                 start, end = self._ends[number : number + 2]
                 self._file.seek(start)
-                self._last = number, pickle.loads(self._file.read(end - start))
+                page = marshal.loads(self._file.read(end - start))
+                self._last = number, list(starmap(self._make, page))
             return self._last[1]
