@@ -8,6 +8,7 @@ from fanout.cli import flags
 from fanout.records.errors import InputError
 
 _EXPORTS = {
+    "answer": "write the answer with its sources, as .md or .docx",
     "html": "write the report as one self-contained page",
     "rows": "write one row for each file or record, as .csv, .jsonl or .xlsx",
     "codebook": "write the themes and their descriptions, as CSV",

@@ -67,7 +67,7 @@ _PATTERNS: _Rule = (_are_patterns, "a pattern or a list of patterns")
 _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("model", "coordinator_model"), _MODEL),
     **dict.fromkeys(("goal", "question", "reason", "note", "strategy"), _TEXT),
-    **dict.fromkeys(("journal", "html", "rows", "csv"), _FILE),
+    **dict.fromkeys(("journal", "html", "rows", "csv", "the answer's file"), _FILE),
     **dict.fromkeys(("include", "exclude"), _PATTERNS),
     **dict.fromkeys(("per_record", "ocr", "event_content", "call_planner"), _FLAG),
     **dict.fromkeys(("retry_excluded", "accept_changes", "happened"), _FLAG),
@@ -109,7 +109,9 @@ _INSTEAD_OF_A_URL = {
     **dict.fromkeys(
         ("documents", "tasks", "fields", "outline"), "download it, and give the file's path"
     ),
-    **dict.fromkeys(("html", "rows", "csv"), "give the path of a file to write"),
+    **dict.fromkeys(
+        ("html", "rows", "csv", "the answer's file"), "give the path of a file to write"
+    ),
     "journal": "give the path of an SQLite file on a local disk",
     "tools": "for an MCP server, give [McpServer(URL)]",
 }

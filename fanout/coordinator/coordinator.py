@@ -311,12 +311,14 @@ class Coordinator:
         rows: Target = None,
         csv: Target = None,
         codebook: Target = None,
+        answer: Target = None,
     ) -> None:
-        """Write a stored run as a page, as its rows, as a row for each call, or as its themes."""
+        """Write a stored run as a page, its rows, a row for each call, its themes or its answer."""
         require(run=run)
-        require_if_given(html=html, rows=rows, csv=csv, codebook=codebook)
+        files = {"html": html, "rows": rows, "csv": csv, "codebook": codebook}
+        require_if_given(**files, **{"the answer's file": answer})
         with self._journal() as journal:
-            remarks = export(journal, run, html=html, rows=rows, csv=csv, codebook=codebook)
+            remarks = export(journal, run, **files, answer=answer)
         for remark in remarks:
             warnings.warn(remark, stacklevel=2)
 

@@ -16,7 +16,7 @@ from fanout.testing.calls import Call
 from fanout.testing.replies import Reply
 from fanout.testing.tokens import count_tokens
 
-_TAGS = "goal|task|document|result|observation|left_out|draft|critique"
+_TAGS = "goal|task|document|result|observation|left_out|draft|critique|earlier_answer|exact_facts"
 _OPENING = re.compile(rf'<({_TAGS})(?: name="[^"]*")?>\n')
 _DEFUSED = re.compile(rf"<\\(?=\\*/?(?:{_TAGS})\b)", re.IGNORECASE)
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|$)", re.MULTILINE)
@@ -36,15 +36,20 @@ def default_reply(call: Call, tokens: int | None = None) -> Reply:
         text = cells.themes()
     elif (filled := cells.filled(call, fenced["document"], _passages)) is not None:
         text = filled
+    elif '"sections"' in call.system and "covers" in call.system:
+        text = _outline(_number(r"at most (\d+) sections", call.system) or 1)
+    elif "sections' numbers" in call.system:
+        text = _routing(fenced["task"][-1], fenced["result"][0])
     elif fenced["draft"] and not fenced["critique"]:
         text = "NO CHANGES"
     elif "search" in call.tools and not call.observations:
         return Reply(tools=[("search", {"query": _first(fenced["task"] + fenced["goal"], call)})])
     elif fenced["document"]:
-        text = _findings(fenced["document"], tokens)
+        text = _marked(_findings(fenced["document"], tokens), _first(fenced["goal"], call))
         text += "\nFIELDS {}" if "FIELDS" in call.system else ""
     elif fenced["result"]:
-        text = _answer(fenced["result"], tokens)
+        words = _number(r"Write about (\d+) words", call.system)
+        text = _answer(fenced["result"], tokens or (words and words * 3 // 2))
     else:
         text = _sentence("This is the test provider's reply", tokens)
     # Asked to go on after a cut, it says the rest.
@@ -76,6 +81,27 @@ def _plan(goal: str, tokens: int | None) -> str:
 
     done = "They are listed"
     return written(done + _filler(((tokens or 0) - count_tokens(written(done))) // 3))
+
+
+def _number(pattern: str, text: str) -> int | None:
+    return int(found[1]) if (found := re.search(pattern, text)) else None
+
+
+def _outline(most: int) -> str:
+    sections = [{"title": f"Topic {n + 1}", "covers": "Its findings."} for n in range(most)]
+    return json.dumps({"sections": sections})
+
+
+def _routing(outline: str, findings: str) -> str:
+    """Findings are dealt to the sections in turn."""
+    sections = len(re.findall(r"^Section \d+: ", outline, re.MULTILINE)) or 1
+    return json.dumps({n + 1: [n % sections + 1] for n in range(findings.count("\n") + 1)})
+
+
+def _marked(findings: str, goal: str) -> str:
+    """With several questions, every finding bears on them all."""
+    marks = "".join(re.findall(r"^\[Q\d+\]", goal, re.MULTILINE))
+    return re.sub("^- ", f"- {marks} ", findings, flags=re.MULTILINE) if marks else findings
 
 
 def _findings(documents: list[str], tokens: int | None) -> str:

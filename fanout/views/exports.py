@@ -1,4 +1,4 @@
-"""Writing a run to files: the page, a row for each file, a row for each call."""
+"""Writing a run to files: the answer, the page, a row for each file, a row for each call."""
 
 from __future__ import annotations
 
@@ -31,17 +31,23 @@ def export(
     rows: Target = None,
     csv: Target = None,
     codebook: Target = None,
+    answer: Target = None,
 ) -> list[str]:
     """All the files show the run at one moment, even if it is in progress.
 
     Returns what a file could not hold as it was.
     """
-    files, remarks = {"html": html, "rows": rows, "csv": csv, "codebook": codebook}, []
+    files = {"html": html, "rows": rows, "csv": csv, "codebook": codebook, "answer": answer}
+    remarks = []
     if all(path is None for path in files.values()):
         raise InputError("there is nothing to export; name a file with html=, rows= or csv=")
     _require_apart(files)
     with journal.snapshot():
         run = journal.run(name)
+        if answer is not None:
+            from fanout.views.handout import write_answer
+
+            write_answer(journal, run, answer)
         if rows is not None:
             remarks += _write_rows(journal, run, rows)
         if codebook is not None:
