@@ -11,6 +11,7 @@ import pytest
 from pydantic import BaseModel
 
 from fanout import Agent, Coordinator, FanoutError, Task, ToolContext, scripted, tool
+from fanout.stages import Answer, Extract, Keep, Themes
 from fanout.testing import Fault, Reply
 
 GOAL = "What was decided?"
@@ -236,3 +237,45 @@ def test_a_programs_own_signal_handlers_are_left_alone(provider):
     finally:
         signal.signal(signal.SIGTERM, usual)
     assert (seen, signal.getsignal(signal.SIGINT)) == ([mine], signal.default_int_handler)
+
+
+def tickets(count):
+    return [{"body": f"Ticket {n}: the parcel came late and broken."} for n in range(count)]
+
+
+FIELDS = {"properties": {"days": {"type": "integer"}}}
+JOBS = {
+    "a pipeline": lambda notes: {
+        "documents": tickets(12),
+        "pack": 4,
+        "stages": [Keep("A complaint?"), Extract(FIELDS), Themes("What went wrong?"), Answer()],
+    },
+    "rows alone": lambda notes: {
+        "documents": tickets(12),
+        "pack": 4,
+        "stages": [Extract(FIELDS)],
+    },
+    "sections": lambda notes: {"documents": notes(3), "words": 1500},
+    "two questions": lambda notes: {"documents": notes(2), "also": ["Why?"]},
+}
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_run_that_is_stopped_at_every_call_makes_the_same_calls(
+    job, provider, coordinator, notes
+):
+    options = JOBS[job](notes) | {"concurrency": 1}
+    whole = coordinator.run_sync(GOAL, **options)
+    prompts = sorted(call.prompt for call in provider.calls)
+    provider.calls.clear()
+
+    provider.script = lambda call: coordinator.stop("r") and None
+    for _ in range(len(prompts) + 1):
+        sent = provider.requests
+        report = coordinator.run_sync(GOAL, run_id="r", **options)
+        assert provider.requests <= sent + 1
+        if report.status != "interrupted":
+            break
+    assert (report.status, report.warnings) == (whole.status, whole.warnings)
+    assert (report.answer, report.cost.total) == (whole.answer, whole.cost.total)
+    assert sorted(call.prompt for call in provider.calls) == prompts
