@@ -109,6 +109,14 @@ class Portal:
             _fail(future, _closed())
         return future
 
+    def fail(self, error: Exception) -> None:
+        """From the engine: cancel the portal's block, and have it raise this."""
+
+        async def end() -> None:
+            raise error
+
+        self._nursery.start_soon(end)
+
     async def _serve(self, start: Callable[[], Awaitable[T]], future: Future[T]) -> None:
         with trio.CancelScope() as scope:
             future.add_done_callback(lambda _: soon(self._token, scope.cancel))

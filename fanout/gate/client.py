@@ -340,6 +340,8 @@ def _duration(seconds: float) -> str:
 
 def _content(request: Request) -> list[str]:
     """What makes a request the same one. Not its cap, which follows the money of the moment."""
+    if request.verbatim is not None:
+        return [request.verbatim.mark]
     content = [tool.name for tool in request.tools]
     for message in request.messages:
         content += (message.role, message.text)

@@ -120,6 +120,10 @@ class Attempt:
     def halt(self) -> FanoutError | None:
         return self._halt
 
+    @property
+    def took_a_step(self) -> bool:
+        return bool(self._asked)
+
     def halt_with(self, error: FanoutError) -> None:
         """Remember that it was told to stop or wait, in case users' code swallows that."""
         self._halt = error

@@ -13,6 +13,7 @@ from fanout.records.messages import Message, Request, ToolSpec
 
 PATHS = {"chat": "/chat/completions", "responses": "/responses", "messages": "/messages"}
 _MARK = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+_REASONING = "reasoning.encrypted_content"
 _BETWEEN_TOOL_AND_USER = {"role": "assistant", "content": "Noted."}
 
 
@@ -29,10 +30,13 @@ def write(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -> Jso
     if endpoint.breakpoints and Quirk.NO_BREAKPOINTS not in quirks:
         # Or else every prompt is written to the cache, at a surcharge, to be read by nobody.
         body["prompt_cache_options"] = {"mode": "explicit"}
-    for name, value in (model.options or {}).items():
+    own = request.verbatim.fields if request.verbatim else {}
+    for name, value in (*(model.options or {}).items(), *own.items()):
         # `reasoning={"summary": ...}` adds to the effort that is already there.
         both = isinstance(value, dict) and isinstance(body.get(name), dict)
         body[name] = body[name] | value if both else value
+    if own and endpoint.api == "responses" and endpoint.reasoning:
+        body["include"] = list(dict.fromkeys([*body["include"], _REASONING]))
     return body
 
 
@@ -103,7 +107,7 @@ def _responses(endpoint: Endpoint, request: Request, quirks: frozenset[Quirk]) -
         ]
     if endpoint.reasoning:
         # Nothing is stored, so reasoning lasts to the next turn only if it is handed to us.
-        body["include"] = ["reasoning.encrypted_content"]
+        body["include"] = [_REASONING]
     if effort := endpoint.model.reasoning_effort:
         body["reasoning"] = {"effort": effort}
     if form := _format(endpoint, request):

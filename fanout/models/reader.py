@@ -10,7 +10,7 @@ from typing import Any
 from budgets import Usage
 from fanout.models import anthropic, bills, faults, streams, turns
 from fanout.models.endpoint import Endpoint
-from fanout.models.exchange import Exchange, parse
+from fanout.models.exchange import Exchange, encode, parse
 from fanout.models.faults import Head
 from fanout.records import tokens
 from fanout.records.messages import Failure, Fault, Reply, Request
@@ -41,6 +41,8 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
         )
         cut = Failure(Fault.TOO_LONG, said, usage=got.usage, tier=got.tier)
         return replace(cut, status=head.status, request_id=got.request_id)
+    if request.verbatim is not None:
+        return replace(got, body=encode(body).decode())
     return replace(got, first_token=times[0], token_times=tuple(times)) if times else got
 
 

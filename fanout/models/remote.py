@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import trio
@@ -10,6 +11,7 @@ import trio
 from fanout.models import bodies, faults, quirks, reader
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Call, Connection, Exchange
+from fanout.models.model import Api
 from fanout.records.messages import Failure, Reply, Request
 
 _REFUSALS = (400, 422)
@@ -27,9 +29,12 @@ class Remote:
         self._quirks = endpoint.dialect.quirks
         self._idle: list[Connection] = []
         self._opened: list[Connection] = []
+        self._siblings: dict[str, Remote] = {}
 
     async def send(self, request: Request, timeout: float) -> Reply | Failure:
-        endpoint = self._endpoint
+        endpoint, own = self._endpoint, request.verbatim
+        if own is not None and (own.api != endpoint.api or endpoint.model.stream):
+            return await self._sibling(own.api).send(request, timeout)
         try:
             connection = self._idle.pop() if self._idle else self._open()
         except (ValueError, OSError, ImportError) as error:
@@ -64,6 +69,15 @@ class Remote:
         with trio.CancelScope(shield=True):
             for connection in opened:
                 await connection.aclose()
+            for sibling in list(self._siblings.values()):
+                await sibling.aclose()
+
+    def _sibling(self, api: Api) -> Remote:
+        """The same server, asked for whole replies in the API that an agent has chosen."""
+        if api not in self._siblings:
+            model = replace(self._endpoint.model, stream=False)
+            self._siblings[api] = Remote(replace(self._endpoint, api=api, model=model), self._call)
+        return self._siblings[api]
 
     def _open(self) -> Connection:
         self._opened.append(self._opener())

@@ -42,11 +42,21 @@ class ToolSpec:
 
 
 @dataclass(frozen=True, slots=True)
+class Verbatim:
+    """Fields that a user's own agent wrote for this `api`. `mark` is equal for equal requests."""
+
+    api: Literal["chat", "responses"]
+    fields: dict[str, Any]
+    mark: str
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     """`schema` is a JSON Schema for the reply, which is sent where a provider can enforce it.
 
     `shared` is how many leading messages, with the tools, are a prefix that will be read again.
-    `common` is how many characters of their text other workers' requests begin with too.
+    `common` is how many characters of their text other workers' requests begin with too. What
+    is `verbatim` is sent in place of the messages, and its reply keeps its whole `body`.
     """
 
     messages: tuple[Message, ...]
@@ -55,6 +65,7 @@ class Request:
     schema: dict[str, Any] | None = None
     shared: int = 0
     common: int = 0
+    verbatim: Verbatim | None = None
 
 
 class Ending(enum.StrEnum):
@@ -90,6 +101,7 @@ class Reply:
     tier: str | None = None
     request_id: str | None = field(default=None, compare=False)
     token_times: tuple[float, ...] = field(default=(), compare=False, metadata={"exclude": True})
+    body: str | None = None
 
 
 class Fault(enum.StrEnum):

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 _NOT_THE_ANSWER = "it was taken for reasoning, or was not text"
 # Chat templates add tokens that no text accounts for; some providers add a whole prompt for tools.
-_PER_REQUEST, _PER_MESSAGE, _PER_TOOL, _FOR_TOOLS = 64, 16, 64, 600
+_PER_REQUEST, _PER_MESSAGE, _PER_TOOL, FOR_TOOLS = 64, 16, 64, 600
 
 
 def bound(messages: Iterable[Message]) -> int:
@@ -38,7 +38,7 @@ def bound(messages: Iterable[Message]) -> int:
 def overhead(tools: Sequence[ToolSpec]) -> int:
     """The bound on a request with no messages."""
     described = (tool.name + tool.description + json.dumps(tool.parameters) for tool in tools)
-    fixed = _PER_REQUEST + (_FOR_TOOLS if tools else 0)
+    fixed = _PER_REQUEST + (FOR_TOOLS if tools else 0)
     return fixed + sum(_PER_TOOL + tokens.bound(text) for text in described)
 
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, overload
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, overload
 
 from typing_extensions import TypeVar
 
@@ -18,6 +19,11 @@ from fanout.workers.caller import Caller
 from fanout.workers.prompts import fill
 from fanout.workers.values import read_typed, schema_of
 from merge import Gap, Result, Source
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
+
+    from fanout.workers.relay import Relay
 
 T = TypeVar("T")
 C = TypeVar("C", default=Any)
@@ -91,6 +97,21 @@ class Context(Generic[C]):
         return await self._portal.call(
             lambda: self._caller.ask(storable(system), storable(prompt), cap, read)
         )
+
+    def openai(self) -> AsyncOpenAI:
+        """A client for your own agent, whose chat and Responses calls are metered like `ask`.
+
+        A call that cannot be bounded or priced raises `openai.BadRequestError`. When the share runs
+        out, your function is cancelled. The agent's own tools run outside the run's approvals, and
+        run again on a resume.
+        """
+        return self._relay.client()
+
+    @cached_property
+    def _relay(self) -> Relay:
+        from fanout.workers.relay import Relay  # the SDK is slow to import
+
+        return Relay(self._portal, self._caller, self._cap)
 
     async def call(self, tool: Tool | str, /, **arguments: Any) -> Observation:
         """Call one of the run's tools as a model would, approvals included. It fails by `ok`."""

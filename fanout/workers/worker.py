@@ -34,6 +34,10 @@ WorkerFunction = Callable[[Task, Context[Any]], Awaitable[Any]]
 """Returns text, a `Result`, or any value that JSON can hold."""
 
 HALVINGS = 5
+_UNMETERED = (
+    "a worker function ended without a metered call; if it has a model client of its own, that "
+    "spend is outside the budget and this report, so give it ctx.openai()"
+)
 
 
 class Worker:
@@ -132,6 +136,8 @@ class Worker:
                 _work=lambda: self._by_model(brief),
             )
             returned = await self._dispatch.host.call(self._function, task, context)
+        if not self._caller.attempt.took_a_step:
+            self._caller.client.gate.log.note("warning", _UNMETERED)
         result = as_result(returned, task.output_type, self._evidence.checked)
         if result.findings and self._briefing.settings.quotes:
             result = self._verified(brief, result)
