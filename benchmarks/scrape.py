@@ -59,8 +59,8 @@ def _call(chance: random.Random, run: int, number: int, model: str) -> tuple[tup
     step = ("", f"k{number}", role, "model", model, False, 0, False)
     ending = ("settled" if answered else "void", outcome, not answered, cost, cost)
     return (
-        (run, number, task, 1, *step, hold, hold, time.time(), role),
-        (run, task, number, *ending, *usage, chance.lognormvariate(1, 1), *[None] * 5),
+        (run, number, task, 1, *step, hold, hold, time.time(), role, None, "openai"),
+        (run, task, number, *ending, *usage, chance.lognormvariate(1, 1), *[None] * 5, 0),
     )
 
 

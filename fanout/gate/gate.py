@@ -223,7 +223,7 @@ class Gate:
             calls.INTENT,
             *(self.log.run, number, attempt.task, attempt.number, step.parent, step.key),
             *(step.role, step.kind, step.name, step.effect, step.retry, step.continuation),
-            *(hold, usd, time.time(), attempt.stage, day),
+            *(hold, usd, time.time(), attempt.stage, day, step.details(False).get("provider")),
         )
 
     def _journal_outcome(

@@ -11,7 +11,7 @@ from fanout.journal.writer import Statement
 INTENT = Statement(
     4,
     "INSERT INTO calls (run, number, task, attempt, parent, key, role, kind, name, effect, retry,"
-    " continuation, hold, hold_usd, started, stage, day) VALUES {rows}",
+    " continuation, hold, hold_usd, started, stage, day, provider) VALUES {rows}",
 )
 OUTCOME = Statement(
     5,

@@ -32,6 +32,7 @@ CREATE TABLE rows (
 );
 
 ALTER TABLE calls ADD COLUMN stage TEXT;
+ALTER TABLE calls ADD COLUMN provider TEXT;
 ALTER TABLE calls ADD COLUMN request_id TEXT;   -- the provider's
 ALTER TABLE calls ADD COLUMN status INTEGER;    -- of HTTP, where the call failed
 ALTER TABLE calls ADD COLUMN saved INTEGER NOT NULL DEFAULT 0;  -- by caching; a write is negative
@@ -90,6 +91,13 @@ CREATE TRIGGER run_moved AFTER UPDATE OF status ON runs WHEN new.status != old.s
 END;
 
 UPDATE calls SET stage = CASE role WHEN 'check' THEN 'merge' ELSE role END;
+
+-- Format 1 knew a provider only for the models that a run had last.
+UPDATE calls SET provider = (
+    SELECT max(json_extract(value, '$.provider')) FROM runs, json_each(settings)
+    WHERE runs.id = run AND json_each.key IN ('model', 'coordinator_model')
+        AND json_extract(value, '$.name') = calls.name
+) WHERE kind = 'model';
 
 -- Format 1 knew only a run's latest model, but each call names its own.
 UPDATE tasks SET model = (
