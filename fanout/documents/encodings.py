@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from fanout.documents import languages
@@ -29,6 +30,7 @@ _STRAY = re.compile("[\udc80-\udcff]+")
 _ISO_2022 = re.compile(rb"\x1b\$[@B]")
 _DISPUTED = re.compile(rb"[\0-\x7f]{0,2}[\x80-\xff]+[\0-\x7f]{0,3}")
 _WINDOW_BYTES, _SAMPLE_BYTES = 32768, 1024
+_MOST_REPEATS = 3
 
 # In bits, as `languages` counts them.
 _DECLARED = 24.0  # in favour of what a page or a mail says of itself, which is often stale
@@ -122,7 +124,9 @@ def _sample(data: bytes) -> bytes:
     start = max(0, high.start() - 64) // 4 * 4 if high else 0  # aligned for the wide encodings
     window = data[start : start + _WINDOW_BYTES]
     if high and len(data) > _SAMPLE_BYTES and b"\0" not in data[:_WINDOW_BYTES]:  # so not wide
-        window = b"".join(_DISPUTED.findall(window))
+        # Only a few of each, or a name that a table repeats in every row would outvote the rest.
+        pieces = Counter(_DISPUTED.findall(window))
+        window = b"".join(piece * min(count, _MOST_REPEATS) for piece, count in pieces.items())
     return window[:_SAMPLE_BYTES]
 
 

@@ -22,6 +22,8 @@ _LETTER = r"[^\W\d_a-zA-Z]"  # beyond ASCII
 _BESIDE_ASCII = re.compile(rf"[a-zA-Z](?={_LETTER})|{_LETTER}(?=[a-zA-Z])")
 _CLUSTERED = re.compile(rf"(?<={_LETTER}){_LETTER}")
 _MARK_IN_WORD = re.compile(r"(?<=[^\W\d])(?:[^\x00-\x7f\w’–—\xa0·…]|[³¹¼¾])(?=[^\W\d])")
+# Where a currency's sign would stand, as in "Ł1" for "£1".
+_FOR_A_SIGN = re.compile(rf"(?<![^\W\d])(?![ºªµ½¼¾²³])(?:{_LETTER}(?=\d)|(?<=\d){_LETTER}\b)")
 _BEYOND_ASCII = re.compile(r"(?=(.[^\x00-\x7f]|[^\x00-\x7f].))")
 _LONE_KANA = re.compile("(?<![｡-ﾟ])[｡-ﾟ](?![｡-ﾟ])")
 _SPACED = re.compile(rf"{_LETTER} (?={_LETTER})")
@@ -46,6 +48,8 @@ class _Alphabet:
         bits = self.prior + sum(self._cost(c) * n for c, n in _counts(text).items())
         # Accented letters keep company with plain ones. Other alphabets keep to themselves.
         clustered, beside_ascii, misplaced = _company(text)
+        if self.latin:
+            bits += len(_FOR_A_SIGN.findall(text)) * 14
         return bits + misplaced * 7 + (clustered * 2.5 if self.latin else beside_ascii * 9)
 
     def _cost(self, character: str) -> float:

@@ -162,6 +162,18 @@ def test_the_encoding_is_found_however_late_it_shows(tmp_path):
     assert records[-1].values["body"] == "Größe stimmt nicht"
 
 
+def test_pounds_in_an_english_file_stay_pounds(tmp_path):
+    bodies = ["A fee of £1 on it", "Why a €1 fee?", "It took 1£ too", "Is it a £1?"]
+    records, _ = read(tmp_path, "t.csv", "\n".join(["body", *bodies]).encode("cp1252"))
+    assert [row["body"] for row in values(records)] == bodies
+
+
+def test_repeated_names_do_not_decide_the_encoding(tmp_path):
+    content = "city;body\n" + "Köln;Late\nMálaga;Late again\n" * 50 + "Graz;a charge of £1 on it\n"
+    records, _ = read(tmp_path, "t.csv", content.encode("cp1252"))
+    assert records[-1].values["body"] == "a charge of £1 on it"
+
+
 def test_a_long_file_is_not_held_in_memory(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("id,body\n" + f"1,{'word ' * 400}\n" * 15_000)
