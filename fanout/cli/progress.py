@@ -33,6 +33,7 @@ class Progress:
         self._bar: rich.progress.Progress | None = None
         self._phase = "starting"
         self._done = self._total = self._excluded = self._unfunded = 0
+        self._earlier: dict[str, tuple[int, int]] = {}
         self._unit, self._spent = "usd", ""
         self._budget: str | None = None
         self._said_at = time.monotonic()
@@ -94,8 +95,12 @@ class Progress:
         self._show()
 
     def _enter(self, phase: str, total: int) -> None:
-        self._phase, self._done, self._total = phase, 0, total
-        if self._bar is None:
+        """A pipeline comes back to each stage with every block, and its figures go on."""
+        self._earlier[self._phase] = (self._done, self._total)
+        first = not total or phase not in self._earlier
+        self._done, before = (0, 0) if first else self._earlier[phase]
+        self._phase, self._total = phase, before + total
+        if self._bar is None and first:
             say(f"{phase}: {counted(total, 'task')}" if total else phase)
 
     def _finished(self, event: dict[str, Any]) -> None:

@@ -22,7 +22,7 @@ from fanout.pipeline.reading import Reading
 from fanout.pipeline.recall import Recall, reused_runs
 from fanout.pipeline.stage import RowStage
 from fanout.pipeline.texts import Texts
-from fanout.pipeline.themes import Theming
+from fanout.pipeline.themes import FEW, Theming, from_few
 from fanout.records.errors import InputError
 from fanout.records.estimates import Estimate, PlannedStage
 from fanout.records.plan import Task
@@ -65,6 +65,8 @@ class PipelineOutline:
             *intake.warnings,
             *self._whole_tables(),
         ]
+        for stage, found in self._codebooks.items():
+            self.warnings += [from_few(stage, found["rows"])] * (found["rows"] < FEW < len(intake))
         intake.shuffle()
 
     def estimate(self, account: Books | None) -> Estimate:
@@ -155,7 +157,8 @@ class PipelineOutline:
     def _require_rows(self) -> None:
         intake = self._intake
         if not len(intake):
-            raise InputError(f"there are no rows: {option('from_run')} names a run that kept none")
+            cause = "that run kept none" if self._job.settings.from_run else "the table is empty"
+            raise InputError(f"there are no rows, since {cause}; give some")
         if len(intake.unreadable) == len(intake):
             first, more = intake.unreadable[0], len(intake) - 1
             others = f" (nor could {more:,} more)" if more else ""

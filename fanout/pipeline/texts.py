@@ -23,16 +23,15 @@ class Texts:
         self, journal: Journal, columns: Sequence[str], find: Callable[[str], Document | None]
     ) -> None:
         self._journal, self._columns, self._find = journal, columns, find
-        self._parts: dict[int, list[Part]] = {}
+        self._parts: dict[tuple[int, int], list[Part]] = {}
 
     def document(self, row: Row) -> Document | None:
         return self._find(row.file) if row.is_document(self._columns) else None
 
     def parts(self, row: Row, room: int) -> list[Part]:
         """Each is at most `room` tokens. A row with no text has none."""
-        known = self._parts.get(row.rank)
-        if known is None or len(known) > 1 or (known and known[0].tokens > room):
-            known = self._parts[row.rank] = self._cut(row, room)
+        if (known := self._parts.get((row.rank, room))) is None:
+            known = self._parts[row.rank, room] = self._cut(row, room)
         return known
 
     def brief(self, row: Row, part: Part, task: Task, prefix: str) -> Brief:

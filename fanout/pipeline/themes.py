@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from budgets import Share
 from fanout.gate import Terms
+from fanout.journal import rows as stored
 from fanout.pipeline.filling import Filling, mark_of
 from fanout.pipeline.stage import Codebooks, Question, RowStage
 from fanout.pipeline.texts import Texts
@@ -31,6 +32,8 @@ from fanout.workers.sloppy import values_in
 
 if TYPE_CHECKING:
     from fanout.run.run import Run
+
+FEW = 50  # texts, to find themes in
 
 _MOST = 15  # themes that are found; a codebook of the user's may have any number
 _SAMPLE = 300  # rows
@@ -120,6 +123,8 @@ class Theming(Filling):
             raise failed(f"finding the themes of stage {self.name}", error) from None
         note = {"themes": with_other(lists[0]), "search": self.search, "rows": read}
         run.log.note("codebook", self.name, note)
+        if read < FEW and stored.count(run.log.journal, run.log.run) > FEW:
+            run.log.note("warning", from_few(self.name, read))
         if cut:
             why = f"the themes of stage {self.name} were found from only the start of"
             run.log.note("warning", f"{why} {counted(cut, 'long text')}; all are sorted whole")
@@ -155,6 +160,11 @@ class Theming(Filling):
         system = joined(fill(prompt, most=_MOST), fence("task", self._question), self._prompts.data)
         with run.caller(self, self.terms, "plan", share, digest(system, data)) as caller:
             return await caller.ask(system, data, self._cap, _themes_in)
+
+
+def from_few(stage: str, rows: int) -> str:
+    found = f"the themes of stage {stage} were found in only {counted(rows, 'text')}"
+    return f"{found}, so some may be missing; check the codebook"
 
 
 def _listed(themes: Mapping[str, str]) -> str:
