@@ -126,6 +126,9 @@ class Table:
         return funnel
 
     def counts(self) -> list[Counts]:
+        return count(self.in_seeded_order(), self.countings())
+
+    def countings(self) -> list[Counting]:
         """Those that were asked for, then each column of few values alone."""
         asked: dict[tuple[str, ...], Counting] = {}
         passed, last = 0, len(self.stages)
@@ -141,7 +144,7 @@ class Table:
                 stages = each.stages if each.screens else last
                 counting = Counting([each.name], stages, each.screens, each.of_item)
                 asked.setdefault((each.name,), counting)
-        return count(self.in_seeded_order(), list(asked.values()))
+        return list(asked.values())
 
     def warnings(self, counts: Sequence[Counts]) -> Iterator[str]:
         if disputed := self._disputed():

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from budgets import Price, Unit
-from fanout.journal import Journal, Row, codec, file, notes
+from fanout.journal import Journal, Row, accounts, codec, file, notes
 from fanout.records.answers import Answer
 from fanout.records.approvals import Pending, Standing
 from fanout.records.settings import Earlier, Pace, Settings
@@ -98,7 +98,9 @@ class _Steps:
         for reason, text in _MAY_RECUR.items():
             if count := self._reasons[reason]:
                 yield NextStep("check", text.format(tasks=counted(count, "task")))
-        if self._report.error and not options:
+        if finish.account is not None:
+            yield from self._raise_account(finish.account)
+        elif self._report.error and not options:
             yield NextStep("check", "First put right what the error names.")
         yield self._resume("To finish it", options)
 
@@ -109,6 +111,16 @@ class _Steps:
             if self._report.excluded
             else Counter()
         )
+
+    def _raise_account(self, name: str) -> Iterator[NextStep]:
+        """By the account as it is now, which may have been raised or renewed since."""
+        books, needed = accounts.read(self._journal, name), self._note("finish")["needed"]
+        if books.remaining < needed:
+            budget = Unit.USD.exact(Unit.USD.round_up(books.spent + books.held + needed))
+            wait = books.renews and f"Wait until it renews on {books.renews} (UTC), or raise"
+            text = f"The account {name} has too little left. {wait or 'Raise'} it"
+            raising = command(self._journal.path, "account", name, flag("budget"), budget)
+            yield NextStep("raise", text, (raising,))
 
     def _resume(self, purpose: str, options: Options) -> NextStep:
         settings = self._settings
@@ -132,13 +144,15 @@ class _Steps:
         if not (unreadable or sample):
             return
         if unreadable:
-            files = counted(unreadable, "file") if unreadable > 1 else "file"
+            sql = "SELECT 1 FROM rows WHERE run = ? AND reason = 'unreadable' AND line NOT NULL"
+            noun = "row" if self._journal.row(sql, self._run["id"]) else "file"
+            files = counted(unreadable, noun) if unreadable > 1 else noun
             yield NextStep("check", f"Mend or replace the {files} that could not be read.")
-        purpose = "To read the rest, in a new run" if sample else "Then, in a new run"
         if self._note("options") is None:
-            again = f"run the job again{' without a sample' if sample else ''}"
-            yield NextStep("rerun", f"{purpose}, {again}, with reuse={self._run['name']!r}.")
+            lead = "To read the rest, drop the sample and" if sample else "Then"
+            yield NextStep("rerun", f"{lead} run the job again, with reuse={self._run['name']!r}.")
         else:
+            purpose = "To read the rest, in a new run" if sample else "Then, in a new run"
             yield NextStep("rerun", purpose, (self._command("rerun", *self._new_budget()),))
 
     def _read_again(self, earlier: Earlier) -> Iterator[NextStep]:

@@ -123,7 +123,7 @@ class NextStep:
     With none, the `text` says what only a person can do. `call` is the pending call to decide.
     """
 
-    kind: Literal["decide", "check", "resume", "rerun", "wait"]
+    kind: Literal["decide", "check", "raise", "resume", "rerun", "wait"]
     text: str
     commands: tuple[str, ...] = ()
     call: str | None = None

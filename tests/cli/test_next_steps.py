@@ -49,7 +49,7 @@ def steps(invoke):
         page = lxml.html.fromstring(Path("r.html").read_bytes())
         commands = [command for step in listed for command in step["commands"]]
         assert [each.text for each in page.find_class("command")] == commands
-        assert re.findall(r"fanout (?!show r --dropped).*", told) == commands
+        assert re.findall(r"(?<!`)fanout (?!show r --(?:dropped|rows)).*", told) == commands
         assert all(step["text"] in told and step["text"] in page.text_content() for step in listed)
         return listed
 
@@ -259,3 +259,22 @@ def test_files_that_a_program_gave_cannot_be_read_by_a_command(invoke, notes):
     assert report.next_steps[-1].text.endswith(f"run the job again, with reuse='{report.run}'.")
     refused = invoke("rerun", report.run)
     assert refused.status == 2 and f"--reuse {report.run}" in refused.err
+
+
+def test_an_account_that_ran_out_is_raised(invoke, notes_folder, run, steps, paste):
+    invoke("account", "team", "--budget", "0.012", "--per", "month", *JOURNAL)
+    assert run(notes_folder(40), "--account", "team").status == 3
+    raising, resume = steps()
+    assert "Wait until it renews" in raising["text"]
+    assert paste(raising).status == 0
+    assert steps() == [resume]
+    assert paste(resume).status == 0
+
+
+@pytest.mark.parametrize(("words", "budget"), [(["--sample", "20"], "0.02"), ([], "0.01")])
+def test_a_pipeline_is_taken_to_its_last_row(run, steps, paste, words, budget):
+    Path("t.csv").write_text("body\n" + "".join(f"Parcel {n} came late.\n" for n in range(400)))
+    stages = ["--text-column", "body", "--keep", "A complaint?", "--no-answer"]
+    run("t.csv", *stages, *words, budget=budget)
+    ended = paste(*steps())
+    assert ended.status == 0 and "from all 400 rows" in ended.out

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from fanout.journal import Journal, Row, notes
+from fanout.journal.table import table_of
 from fanout.records.answers import Answer
 from fanout.records.errors import InputError
 from fanout.records.text import counted
 from fanout.rows.counts import in_words
-from fanout.views.page import omissions
+from fanout.views.omissions import MOST_LISTED, OUTCOMES, Omissions
 from fanout.views.reading import answer_of, read_report
 from fanout.views.report import CitationReport, Report
 
@@ -41,10 +42,11 @@ def handout_of(journal: Journal, run: Row) -> Handout:
     if report.stages and (counts := in_words(report.counts)) not in answer.text:
         as_prose = answer.value is None
         answer = replace(answer, text=answer.text + f"\n\n## Counts\n\n{counts}" * as_prose)
-    lead = omissions.summary(report, sample["of"] - sample["documents"] if sample else 0)
+    omissions = Omissions(report, table_of(journal, run), sample)
+    lead = omissions.summary()
     appendices = {
         "How this was made": _funnel(report, run),
-        "Left out": _left_out(report),
+        "Left out": _left_out(omissions),
         "Absent or unknown, as workers said, with no quote": _some(
             [f"{each.task}: {each.kind}: {each.text}" for each in report.caveats]
         ),
@@ -75,15 +77,17 @@ def _funnel(report: Report, run: Row) -> Iterator[str]:
     yield f"The answer cites {counted(len(report.citations), 'quote')} from {cited}."
 
 
-def _left_out(report: Report) -> Iterator[str]:
-    for group in omissions.left_out(report):
-        reason = omissions.REASONS[group.reason].title
+def _left_out(omissions: Omissions) -> Iterator[str]:
+    for group in omissions.groups:
+        reason = OUTCOMES[group.reason].title
         yield from _some(
             [
                 f"{reason}: {', '.join(_some(names))}" + f" ({note})" * bool(note)
                 for note, names in group.notes.items()
             ]
         )
+        if group.count > MOST_LISTED:
+            yield f"{reason}: {group.count:,} in all"
 
 
 def _some(lines: Sequence[str]) -> Iterator[str]:

@@ -31,7 +31,8 @@ _LITERAL = re.compile(
     rf"""(?<=[{_SPACED})])\*+(?=[{_SPACED}(])     # a*b*c
        | __+                                    # __main__.py
        | _(?=[./][A-Za-z])                      # _private_.py
-       | \\\\ | (?<![0-9])\\(?=\.)              # \\host\.config""",
+       | (?<!\S)\\\\(?=[\w.-]+\\[^\\])          # \\host\share
+       | (?<![0-9])\\(?=\.)                     # C:\Users\.config""",
     re.VERBOSE,
 )
 

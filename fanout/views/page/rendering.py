@@ -17,12 +17,17 @@ import jinja2
 from markupsafe import Markup
 
 from fanout.journal import Journal, Row, notes
+from fanout.journal.table import table_of
 from fanout.records.settings import Settings
 from fanout.records.strategies import STRATEGIES
 from fanout.records.text import clip, counted, line, printable
-from fanout.views.page import directions, omissions, prose, sections, timeline
+from fanout.rows.counts import SAMPLING_ONLY, in_words
+from fanout.views import omissions
+from fanout.views.page import directions, prose, sections, timeline
+from fanout.views.page.table import Sheet
 from fanout.views.places import Places
 from fanout.views.reading import answer_of, read_report
+from merge import Quote
 
 _WRAP = re.compile(r"(?<=[\w,])\n(?=[a-z])")  # a line break in the middle of a sentence
 
@@ -34,6 +39,9 @@ def render(journal: Journal, run: Row) -> Iterator[str]:
     files, file_count = sections.files(journal, run["id"], report)
     walks, walk_count = sections.walks(journal, run["id"])
     sample = notes.get(journal, run["id"], "sample").get("")
+    table = table_of(journal, run)
+    left_out = omissions.Omissions(report, table, sample)
+    has_table = bool(table.columns or report.stages)
     style, script = _asset("page.css"), _asset("page.js")
     policy = (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
@@ -53,13 +61,22 @@ def render(journal: Journal, run: Row) -> Iterator[str]:
         coordinator_model=settings.coordinator_model.get("name", report.model),
         strategy=STRATEGIES[settings.strategy],
         sample=sample,
-        summary=omissions.summary(report, sample["of"] - sample["documents"] if sample else 0),
+        summary=left_out.summary(),
+        follows=settings.follows,
+        stages=settings.stages,
+        sheet=Sheet(table, report.counts, left_out) if has_table else None,
+        # Where no model wrote the answer it is the counts, which the page has as bars.
+        tallied=bool(answer and report.counts and answer.text.endswith(in_words(report.counts))),
         answer=answer and prose.rendered(answer),
         citations=answer.citations if answer else (),
-        left_out=omissions.left_out(report),
-        gaps=list(omissions.declared_gaps(report)),
+        left_out=left_out.groups,
+        gaps=left_out.gaps,
         files=files,
         file_count=file_count,
+        reasons=dict.fromkeys(
+            [*(why for each in files for why in each.reasons), *(why for why, _ in left_out.gaps)]
+        ),
+        originals=sections.originals(journal, run["id"]),
         timeline=timeline.timeline(journal, run["id"]),
         planned=sections.planned(journal, run["id"]),
         walks=walks,
@@ -78,6 +95,8 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     templates.filters |= {
+        "after": _after,
+        "before": _before,
         "clip": clip,
         "counted": counted,
         "dir": directions.direction,
@@ -90,8 +109,9 @@ def _templates() -> jinja2.Environment:
         "unwrapped": functools.partial(_WRAP.sub, " "),
     }
     templates.globals |= {
-        "MOST_LISTED": sections.MOST_LISTED,
-        "REASONS": omissions.REASONS,
+        "MOST_LISTED": omissions.MOST_LISTED,
+        "OUTCOMES": omissions.OUTCOMES,
+        "SAMPLING_ONLY": SAMPLING_ONLY,
         "WIDTH": timeline.WIDTH,
     }
     return templates
@@ -116,6 +136,14 @@ def _addresses(settings: Settings) -> re.Pattern[str]:
 
 def _note(addresses: re.Pattern[str], text: str, most: int = 500) -> Markup:
     return directions.isolated(clip(addresses.sub("[address]", text), most))
+
+
+def _before(quote: Quote) -> str:
+    return ("…" if quote.start > len(quote.before) else "") + _WRAP.sub(" ", quote.before)
+
+
+def _after(quote: Quote) -> str:
+    return _WRAP.sub(" ", quote.after) + ("" if quote.after[-1:] in ".!?。\n" else "…")
 
 
 def _money(unit: str, amount: Decimal, digits: int | None = None) -> str:

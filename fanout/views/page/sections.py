@@ -13,24 +13,19 @@ from typing import Any
 
 from fanout.journal import Journal, tasks
 from fanout.records.text import clip
-from fanout.views.page.omissions import by_file, reason_of
+from fanout.views.omissions import MOST_LISTED, reason_of
 from fanout.views.report import Report, TaskReport
 from merge import Finding, Reason
 
-MOST_LISTED = 10_000
 _MOST_CHARACTERS = 10_000_000  # of all the workers' words, and again of all the walks
 
 
 @dataclass(frozen=True, slots=True)
 class Worker:
-    """It has `findings` or `text`, never both. `cut` counts the findings that did not fit.
-
-    A copy's `original` is the worker that read the same text, by its task and its position.
-    """
+    """It has `findings` or `text`, never both. `cut` counts the findings that did not fit."""
 
     position: int
     task: TaskReport
-    original: tuple[str, int] | None
     findings: Sequence[Finding] = ()
     cut: int = 0
     text: str = ""
@@ -62,45 +57,69 @@ def files(journal: Journal, run: int, report: Report) -> tuple[list[File], int]:
 
     Of too many, those that are cited or went wrong come before the rest.
     """
-    cited, grouped = {citation.source for citation in report.citations}, by_file(report.tasks)
+    cited, grouped = {citation.source for citation in report.citations}, _grouped(journal, run)
 
-    def dullness(index: int) -> tuple[bool, bool]:
-        parts = grouped[index]
-        return parts[0].source not in cited, all(p.reason in (None, Reason.UNFUNDED) for p in parts)
+    def dullness(key: tuple[bool, str]) -> tuple[bool, bool]:
+        reasons = (report.tasks[position].reason for position in grouped[key])
+        return key[1] not in cited, all(each in (None, Reason.UNFUNDED) for each in reasons)
 
-    chosen, count = [], 0
-    for index in sorted(range(len(grouped)), key=dullness):
+    chosen, count = set(), 0
+    for key in sorted(grouped, key=dullness):
         if count >= MOST_LISTED:
             break
-        chosen.append(index)
-        count += len(grouped[index])
-    reader = _Reader(journal, run, _MOST_CHARACTERS // max(count, 1))
-    listed = (grouped[index] for index in sorted(chosen))
-    found = [File(each[0].source or each[0].id, list(map(reader.worker, each))) for each in listed]
+        chosen.add(key)
+        count += len(grouped[key])
+    room = _MOST_CHARACTERS // max(count, 1)
+    found = [
+        File(key[1], [_worker(journal, run, at, report.tasks[at], room) for at in positions])
+        for key, positions in grouped.items()
+        if key in chosen
+    ]
     return found, len(grouped)
 
 
-class _Reader:
-    """`room` is how many characters each worker may take."""
+def _grouped(journal: Journal, run: int) -> dict[tuple[bool, str], list[int]]:
+    """The positions of each file's tasks. Of a trusted record, its row says all that there is."""
+    grouped: dict[tuple[bool, str], list[int]] = {}
+    for position, planned, name in journal.rows(
+        "SELECT tasks.position, source IS NULL,"
+        " coalesce(rows.id, iif(part IS NULL, tasks.id, source))"
+        " FROM tasks LEFT JOIN rows ON (rows.run, rank) = (tasks.run, row)"
+        " WHERE tasks.run = ? AND (line IS NULL OR verdict != 'trusted') ORDER BY tasks.position",
+        run,
+    ):
+        grouped.setdefault((planned, name), []).append(position)
+    return grouped
 
-    def __init__(self, journal: Journal, run: int, room: int) -> None:
-        self._journal, self._run, self._room = journal, run, room
-        sql = "SELECT id, position, same_as FROM tasks WHERE run = ?"
-        self._tasks = {id: (position, same_as) for id, position, same_as in journal.rows(sql, run)}
 
-    def worker(self, task: TaskReport) -> Worker:
-        position, same_as = self._tasks[task.id]
-        who = position, task, same_as and (same_as, self._tasks[same_as][0])
-        trusted, room = tasks.trusted(self._journal, self._run, position), self._room
-        if trusted is not None and trusted.result.nothing:
-            return Worker(*who, nothing=True)
-        if trusted is None or not trusted.result.findings:
-            return Worker(*who, text=clip(task.output or "", room))
-        findings, kept = trusted.result.findings, 0
-        while kept < len(findings) and room > 0:
-            room -= len(findings[kept].claim) + sum(len(q.text) for q in findings[kept].quotes)
-            kept += 1
-        return Worker(*who, findings[:kept], cut=len(findings) - kept)
+def _worker(journal: Journal, run: int, position: int, task: TaskReport, room: int) -> Worker:
+    """`room` is how many characters it may take."""
+    trusted = tasks.trusted(journal, run, position)
+    who = position, task
+    if trusted is not None and trusted.result.nothing:
+        return Worker(*who, nothing=True)
+    if trusted is None or not trusted.result.findings:
+        return Worker(*who, text=clip(task.output or "", room))
+    findings, kept = trusted.result.findings, 0
+    while kept < len(findings) and room > 0:
+        room -= len(findings[kept].claim) + sum(len(each.text) for each in findings[kept].quotes)
+        kept += 1
+    return Worker(*who, findings[:kept], cut=len(findings) - kept)
+
+
+def originals(journal: Journal, run: int) -> dict[int, tuple[str, int]]:
+    """For the position of each copy, the id and the position of the task that read its text."""
+    sql = (
+        "SELECT position, id, same_as, asks, result NOT NULL AS has_result, verdict FROM tasks"
+        " WHERE run = ? AND part NOT NULL AND (row IS NULL OR EXISTS"
+        " (SELECT 1 FROM rows WHERE (run, rank) = (tasks.run, row) AND line IS NULL))"
+    )
+    found = list(journal.rows(sql, run))
+    readers = {each["id"]: each for each in found}
+    readers |= {each["asks"]: each for each in found if each["asks"] and each["has_result"]}
+    copies = (each for each in found if each["verdict"] and not each["has_result"])
+    pairs = ((each, readers.get(each["same_as"] or each["asks"])) for each in copies)
+    return {copy["position"]: (read["id"], read["position"]) for copy, read in pairs if read}
 
 
 def planned(journal: Journal, run: int) -> list[dict[str, Any]]:

@@ -7,6 +7,12 @@ const number = (count) => count.toLocaleString("en");
 // So that "é" is found however it was typed or stored, and by "e" too.
 const plain = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").replace(/\s+/g, " ").trim().toLowerCase();
 
+function element(tag, ...children) {
+  const made = document.createElement(tag);
+  made.append(...children);
+  return made;
+}
+
 const dialog = document.querySelector("dialog");
 let pressed;
 dialog.addEventListener("pointerdown", ({ target }) => (pressed = target));
@@ -112,16 +118,104 @@ class List {
     this.update();
   }
 
-  reveal(element) {
-    const item = this.items.find((each) => each.contains(element));
+  reveal(inner) {
+    const item = this.items.find((each) => each.contains(inner));
     if (!item) return;
     if (!this.found.includes(item)) this.filter({});
     this.show(Math.max(this.most, this.found.indexOf(item) + 1));
-    item.open = element.open = true;
+    item.open = inner.open = true;
   }
 }
 
-const lists = new Map(all("section.list").map((section) => [section, new List(section)]));
+const COMPARISONS = { "<": (a, b) => a < b, "<=": (a, b) => a <= b, ">": (a, b) => a > b, ">=": (a, b) => a >= b, "=": (a, b) => a === b };
+
+// The rows. A column's filter is named by the column's number.
+class Sheet extends List {
+  constructor(section) {
+    super(section);
+    this.heads = [...section.querySelector("thead tr").cells];
+    for (const head of this.heads) {
+      const button = element("button", ...head.childNodes);
+      head.append(button);
+      button.addEventListener("click", () => this.sortBy(head));
+    }
+    section.querySelector("[type=reset]").addEventListener("click", () => this.filter({}));
+    this.shown.addEventListener("click", ({ target }) => getSelection().isCollapsed && this.open(target));
+    this.shown.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter") return;
+      event.preventDefault(); // or it would press the pop-up's button too
+      this.open(event.target);
+    });
+  }
+
+  words(row) {
+    return [...row.cells].map((cell) => `${cell.textContent} ${cell.title}`).join(" ");
+  }
+
+  test(filter) {
+    const { name, value } = filter;
+    if (name === "reason") return super.test(filter);
+    if (name === "passed") return (row) => Number(row.dataset.passed) >= Number(value);
+    if (name === "evidence") return (row) => row.querySelector(`.${value}`);
+    const column = filter.closest("td").cellIndex;
+    if (filter.matches("select")) return (row) => row.cells[column].dataset.in.split(" ").includes(value);
+    const [, sign = "=", amount] = value.replaceAll(" ", "").match(/^([<>]=?|=)?(-?\d*\.?\d+)$/) ?? [];
+    const part = plain(value);
+    return (row) => {
+      const { dataset, textContent } = row.cells[column];
+      if (amount && dataset.number) return COMPARISONS[sign](Number(dataset.number), Number(amount));
+      return plain(textContent).includes(part);
+    };
+  }
+
+  key(row, column) {
+    const { dataset, textContent } = row.cells[column];
+    return dataset.number ? Number(dataset.number) : textContent || null;
+  }
+
+  sortBy(head) {
+    const next = head.ariaSort === "ascending" ? "descending" : head.ariaSort ? null : "ascending";
+    for (const each of this.heads) each.ariaSort = each === head ? next : null;
+    this.order = next ? `${next === "descending" ? "-" : ""}${head.cellIndex}` : "";
+    this.update();
+  }
+
+  show(most) {
+    super.show(most);
+    const labels = all("thead tr:first-child th", this.shown.parentElement).map((head) => head.textContent);
+    for (const cell of all("td:not([tabindex])", this.shown)) {
+      cell.tabIndex = 0;
+      cell.dataset.label = labels[cell.cellIndex]; // for paper, where a wide row is set as a card
+    }
+  }
+
+  open(target) {
+    const cell = target.closest("td");
+    if (!cell) return;
+    const row = cell.parentElement;
+    const { label, place = "", before, after, said, rtl } = cell.dataset;
+    const copy = (each) => each.firstElementChild.cloneNode(true);
+    const figure = element("figure", element("figcaption", element("b", row.cells[0].textContent), ` ${place}`));
+    figure.append(element("h3", label), copy(cell));
+    if (said) figure.append(element("pre", said));
+    if (cell.title) {
+      const quote = element("blockquote", element("span", before), element("mark", cell.title), element("span", after));
+      quote.firstChild.className = quote.lastChild.className = "context";
+      quote.dir = rtl === undefined ? "ltr" : "rtl";
+      figure.append(quote);
+    }
+    const ownEvidence = cell.matches(".quoted") && !cell.title;
+    if (ownEvidence) {
+      const read = this.heads.filter((head) => head.matches(".read"));
+      figure.append(...read.map((head) => element("blockquote", copy(row.cells[head.cellIndex]))));
+    }
+    const meaning = cell.className && this.section.querySelector(`.key .${cell.className}`).title;
+    figure.append(element("small", ownEvidence ? "A short record is its own evidence." : meaning));
+    popUp(figure);
+  }
+}
+
+const lists = new Map(all("section.list").map((each) => [each, new (each.id === "rows" ? Sheet : List)(each)]));
 
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href]");
