@@ -54,7 +54,10 @@ class Slots:
         self._shared = shared
 
     async def acquire(self) -> None:
-        await self._own.acquire()
+        try:
+            self._own.acquire_nowait()  # most get one, and need not yield to every other task
+        except trio.WouldBlock:
+            await self._own.acquire()
         if self._shared is not None:
             try:
                 await self._shared.acquire()

@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import astuple
 from typing import Any
 
+import pydantic_core
+
 from fanout.journal.journal import Journal
 from fanout.journal.writer import Statement
 from fanout.rows.cells import Cell
@@ -82,11 +84,18 @@ def standings(journal: Journal, run: int, end: int = 2**62) -> dict[tuple[int, s
 def loaded(columns: Any) -> Row:
     """From the table's columns, but for the run."""
     rank, position, id, file, line, input, state, passed, reason, note, cost, made = columns
-    row = Row(rank, position, id, file, line, json.loads(input), state, passed, reason, note, cost)
+    row = Row(rank, position, id, file, line, _load(input), state, passed, reason, note, cost)
     if made is not None:
-        cells, items, row.findings = json.loads(made)
+        cells, items, row.findings = _load(made)
         row.cells, row.items = _cells(cells), items and list(map(_cells, items))
     return row
+
+
+def _load(text: str) -> Any:
+    try:
+        return pydantic_core.from_json(text)
+    except ValueError:  # a lone surrogate or deep nesting, which only the slower decoder takes
+        return json.loads(text)
 
 
 def _rows(journal: Journal, rest: str, *parameters: int) -> Iterator[Row]:

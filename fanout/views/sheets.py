@@ -16,6 +16,7 @@ _NEGATIVE = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 # Where the list separator is a semicolon or a tab, a spreadsheet also starts a cell after one of
 # those, and after a line break, whatever the quotation marks say.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\n]))(?=(?:[^\S\t\n]|["\u200b\ufeff])*[-=+@－＝＋＠])""")
+_HARMLESS = re.compile(r"[0-9A-Za-z/][ -:<-~]*")
 
 
 def write_sheet(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
@@ -25,7 +26,7 @@ def write_sheet(file: TextIO, rows: Iterable[Iterable[object]]) -> None:
 
 
 def _cell(value: object) -> str:
-    if value is None:
+    if value is None or value == "":
         return ""
     if isinstance(value, Decimal):
         return f"{value:f}"
@@ -33,5 +34,7 @@ def _cell(value: object) -> str:
         return json.dumps(value)
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     if _NEGATIVE.fullmatch(text):
+        return text
+    if len(text) <= _LONGEST and _HARMLESS.fullmatch(text):  # most are, and it is quick to see
         return text
     return clip(_FORMULA.sub("'", printable(text)), _LONGEST)

@@ -19,6 +19,7 @@ _IN_A_LIST = 3
 _TOKENS_AN_ITEM = 150  # of a text that lists items
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]{1,2}|\.[0-9]{4,9})?")  # 1.500 is unclear
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
+_as_text = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Form:
@@ -79,7 +80,7 @@ class Form:
                 stray = json.dumps(each.strays, ensure_ascii=False)
                 removed.append(Removal(stray, "it is no field"))
         value = values if self.lists else values[0]
-        text = json.dumps(value, ensure_ascii=False)
+        text = _as_text(value)
         return Result(text, value=value, field_quotes=quotes, removed=tuple(removed))
 
     def _entries(self, given: Any) -> list[Any]:
