@@ -18,7 +18,8 @@ from fanout.records.text import line
 from fanout.views.bills import Tally
 from fanout.views.report import Report
 
-_EXIT = {"complete": 0, "partial": 3, "waiting": 4, "interrupted": 130}
+SUBMITTED = 5
+_EXIT = {"complete": 0, "partial": 3, "waiting": 4, "submitted": SUBMITTED, "interrupted": 130}
 
 
 def drive(args: argparse.Namespace, go: Callable[[Sequence[Watcher]], Report]) -> int:
@@ -63,6 +64,8 @@ def standing(args: argparse.Namespace, run: str) -> str:
         CANCELLED.reset(waits)
     total, uncertain = (money(amount, bill.unit) for amount in (bill.total, bill.uncertain))
     spent = f" Spent {total}, of which {uncertain} is uncertain."
+    if stored["status"] == "submitted":
+        return f"{spent} Its batches go on.{carry_on} To cancel them: {command(args, 'stop', run)}"
     if stored["status"] in ("interrupted", "planned"):
         return spent + carry_on
     return f"{spent} It had ended as {stored['status']}: {command(args, 'show', run)}"

@@ -65,10 +65,21 @@ def add_model(
     add("--tpm", metavar="N", type=int, help="at most this many tokens a minute")
 
 
+def add_second_models(parser: argparse.ArgumentParser) -> None:
+    title = "second models; without a provider's prefix they have the workers' address"
+    add = parser.add_argument_group(title).add_argument
+    add("--fallback-model", metavar="NAME", help="takes over in an outage")
+    add("--fallback-price", metavar="IN,OUT[,CACHED]")
+    add("--escalation-model", metavar="NAME", help="tries a task again after a bad reply")
+    add("--escalation-price", metavar="IN,OUT[,CACHED]")
+
+
 def add_pace(parser: argparse.ArgumentParser, *, workers: bool = True) -> None:
     add = parser.add_argument_group("pace").add_argument
     add("--concurrency", metavar="N", type=int, help="calls in flight (16)")
     add("--timeout", metavar="SECONDS", type=float, help="the deadline of one call (120)")
+    add("--no-wait", dest="wait", action="store_false", help="exit 5 while a batch is out")
+    add("--max-waves", metavar="N", type=int, help="of batches, each of which can take a day (3)")
     add("--retries", metavar="N", type=int, help="for a call that fails in passing (3)")
     if workers:
         text = "after this long, stop work and merge what is trusted"
@@ -92,6 +103,10 @@ def add_job(parser: argparse.ArgumentParser) -> None:
     text = "also draw the budget from this account; see `fanout account`"
     add_budget(parser).add_argument("--account", metavar="NAME", help=text)
     add_model(parser)
+    add = parser.add_argument_group("half price").add_argument
+    add("--tier", choices=("flex", "batch"), help="slower calls, or batches that can take a day")
+    add("--tier-price", metavar="IN,OUT[,CACHED]", help="default: as listed, or half of --price")
+    add_second_models(parser)
     add = parser.add_argument_group("coordinator's model, for planning and merging").add_argument
     add("--coordinator-model", metavar="NAME", help="default: the workers'")
     add("--coordinator-base-url", metavar="URL")

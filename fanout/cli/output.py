@@ -206,6 +206,12 @@ def _bill(report: Report, args: argparse.Namespace) -> Iterator[str]:
     ]
     rows += [row for row in sometimes if row[1]]
     yield table((f"  {name}", money(amount, cost.unit), note) for name, amount, note in rows)
+    if cost.cache_saved:
+        did, read = (
+            "saved" if cost.cache_saved > 0 else "cost",
+            counted(cost.cached_tokens, "token"),
+        )
+        yield f"caching {did} {money(abs(cost.cache_saved), cost.unit)}, with {read} read again"
     if report.dropped_findings:
         yield f"dropped {counted(report.dropped_findings, 'finding')} with no quote in the source"
     if report.invented_citations:

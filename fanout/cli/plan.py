@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 import contextlib
 import json
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from fanout.cli import flags
 from fanout.cli.output import command, estimate_lines, money, print_json, roughly, say, table
@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from fanout.records.estimates import Estimate
 
 _LISTED = 40
+_WAYS = {
+    "live": "live",
+    "flex": "with --tier flex",
+    "batch": "with --tier batch",
+    "fallback": "to the fallback, {}",
+    "escalation": "escalated to {}",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,6 +78,7 @@ def _lines(estimate: Estimate, rate: float, odds: float) -> Iterator[str]:
     yield from _stages(estimate) if estimate.stages else _tasks(estimate, rate, odds)
     yield from estimate_lines(estimate.summary())
     yield "The worst case has every call at its longest, but none retried or continued."
+    yield from _alternatives(estimate.summary())
     enough = money(estimate.enough, estimate.unit.value)
     usual = "of the usual length" if estimate.stages else "about 200 tokens long"
     yield f"\nA budget of {enough} should finish this job, if replies are {usual}."
@@ -111,3 +119,19 @@ def _tasks(estimate: Estimate, rate: float, odds: float) -> Iterator[str]:
     chain = counted(estimate.longest_chain, "task")
     if not estimate.assumed_tasks:
         yield f"Longest chain: {chain}; if each succeeds {rate:.1%} of the time, it does {odds:.1%}"
+
+
+def _alternatives(summary: Mapping[str, Any]) -> Iterator[str]:
+    unit = summary["cost"]["unit"]
+    if summary["alternatives"]:
+        yield "\nThe workers should cost, if all of their calls were:"
+        yield table(
+            (f"  {_WAYS[each['way']].format(each['model'])}", roughly(each["expected"], unit))
+            for each in summary["alternatives"]
+        )
+    if waves := summary["waves"]:
+        yield (
+            f"\nIt should take {counted(waves, 'wave')} of batches, each of up to a day. A batch "
+            "holds the worst case of all of its calls, so to send all that can go together takes "
+            f"a budget of {money(summary['cost']['one_wave'], unit)}."
+        )

@@ -22,7 +22,7 @@ COMMANDS = {
     "ask": "answer another question from what a run found",
     "plan": "show a run's tasks, shares and cost; spends nothing",
     "resume": "carry a run on, top it up, or retry what it excluded",
-    "stop": "stop a run, and let its calls in flight finish",
+    "stop": "stop a run, and let its calls in flight finish, or cancel its batches",
     "rerun": "do a run's job again on its files as they are now, reusing its results",
     "runs": "list runs",
     "show": "print a run's report, or export it",
@@ -40,7 +40,8 @@ for example:
   fanout run "What was decided?" notes/ --model gpt-6-luna --budget 0.50
 
 exit status: 0 complete, 1 failed, 2 wrong usage or input (nothing spent), 3 partial,
-4 waiting for a person, 130 interrupted. `fanout COMMAND --help` lists a command's options."""
+4 waiting for a person, 5 a batch is out, 130 interrupted.
+`fanout COMMAND --help` lists a command's options."""
 
 
 class _Parser(argparse.ArgumentParser):

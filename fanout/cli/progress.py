@@ -32,6 +32,7 @@ class Progress:
         self.warnings: set[str] = set()
         self._bar: rich.progress.Progress | None = None
         self._phase = "starting"
+        self._batches: dict[str, str] = {}
         self._done = self._total = self._excluded = self._unfunded = 0
         self._earlier: dict[str, tuple[int, int]] = {}
         self._unit, self._spent = "usd", ""
@@ -90,6 +91,8 @@ class Progress:
                 self._spent = event["spent"]
                 if event["kind"] == "model" and event["outcome"] in _SETBACKS:
                     self._setback(event)
+            case "batch":
+                self._batch(event)
             case "task_finished":
                 self._finished(event)
         self._show()
@@ -115,6 +118,14 @@ class Progress:
                 self._say(line(f"excluded {event['task']}: {event['reason']}"))
             elif count == _EXCLUSIONS_SHOWN + 1:
                 self._say("more are excluded; they follow in the report")
+
+    def _batch(self, event: dict[str, Any]) -> None:
+        self._phase, self._spent = f"waiting for batch {event['batch']}", event["spent"]
+        self._done, self._total = event["done"], event["calls"]
+        if self._batches.get(event["batch"]) != event["said"]:
+            self._batches[event["batch"]], self._said_at = event["said"], time.monotonic()
+            calls = counted(event["calls"], "call")
+            self._say(line(f"batch {event['batch']}, of {calls}: {event['said']}"))
 
     def _setback(self, event: dict[str, Any]) -> None:
         self._setbacks += 1

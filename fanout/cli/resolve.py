@@ -5,7 +5,9 @@ from __future__ import annotations
 import argparse
 
 from fanout.cli import decisions
+from fanout.cli.output import command, say
 from fanout.records.approvals import Standing
+from fanout.records.text import line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    from fanout.journal import Journal, batches
+
+    if batches.names_one(args.call):
+        with Journal(args.journal, check=True) as journal:
+            batches.resolve(journal, args.run, args.call, happened=args.happened)
+        booked = "Its holds are booked as uncertain" if args.happened else "Its holds are free"
+        say(line(f"{booked}. To send its calls again: {command(args, 'resume', args.run)}"))
+        return 0
     now, verb = (
         (Standing.HAPPENED, "Happened") if args.happened else (Standing.APPROVED, "Did not happen")
     )

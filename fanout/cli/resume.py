@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-output-tokens", metavar="N", type=int, help="a new output cap, for both models")
     add("--context-window", metavar="N", type=int, help="the real context, for both models")
     add("--accept-changes", action="store_true", help="go on although the tools or code differ")
+    flags.add_second_models(parser)
     flags.add_pace(parser)
     flags.add_journal(parser)
     flags.add_json(parser)
@@ -75,6 +76,12 @@ def _relocated(model: Model, args: argparse.Namespace) -> Model:
         return model
     # Another model has its own price and limits; the old price stays only if none is known.
     renamed = replace(
-        model, name=args.model, price=None, context_window=None, reasoning=None, api=None
+        model,
+        name=args.model,
+        price=None,
+        tier_price=None,
+        context_window=None,
+        reasoning=None,
+        api=None,
     )
     return renamed if resolve(renamed).price else replace(model, name=args.model)

@@ -6,12 +6,13 @@ import argparse
 import time
 
 from fanout.cli import flags
-from fanout.cli.output import say
+from fanout.cli.output import command, say
 from fanout.records.errors import Stopped
 from fanout.records.settings import TO_STOP
 from fanout.records.text import line
 
 _TO_CLOSE = 30  # seconds that a driver may take beyond its calls, to close its books
+_CANCELLING = "Its batches are being cancelled, and what they have done is booked."
 _LOOK_EVERY = 0.1  # seconds
 
 
@@ -21,14 +22,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from fanout.cli.driving import standing
+    from fanout.cli.driving import SUBMITTED, standing
     from fanout.coordinator import Coordinator
-    from fanout.journal import Journal
+    from fanout.journal import Journal, batches
 
-    if not Coordinator(journal=args.journal).stop(args.run):
+    coordinator = Coordinator(journal=args.journal)
+    with Journal(args.journal) as journal:
+        had_batches = bool(batches.still_open(journal, journal.run(args.run)["id"]))
+    if not coordinator.stop(args.run):
         say(line(f"Run {args.run} is not running.{standing(args, args.run)}"))
         return 0
-    say(line(f"Stopping run {args.run}. Its calls in flight have {TO_STOP} seconds to finish."))
+    waits = f"Its calls in flight have {TO_STOP} seconds to finish."
+    say(line(f"Stopping run {args.run}. {_CANCELLING if had_batches else waits}"))
     deadline = time.monotonic() + TO_STOP + _TO_CLOSE
     with Journal(args.journal) as journal:
         run = journal.run(args.run)["id"]
@@ -39,5 +44,13 @@ def main(args: argparse.Namespace) -> int:
                     "older release, so end it with a signal"
                 )
             time.sleep(_LOOK_EVERY)
+        while journal.run(args.run)["status"] == "submitted":
+            if time.monotonic() > deadline:
+                again = command(args, "stop", args.run)
+                say(
+                    line(f"A batch has yet to end, which can take ten minutes. To book it: {again}")
+                )
+                return SUBMITTED
+            coordinator.stop(args.run)
     say(line(f"Stopped.{standing(args, args.run)}"))
     return 0

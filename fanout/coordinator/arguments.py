@@ -64,13 +64,14 @@ _FILE: _Rule = (_is_path, "a file's path")
 _MODEL: _Rule = (_of(str, Model), "a name or a fanout.Model")
 _RUN: _Rule = (_of(str, int), "a run's id, such as report.run")
 _PATTERNS: _Rule = (_are_patterns, "a pattern or a list of patterns")
+_MODELS = ("model", "coordinator_model", "fallback_model", "escalation_model")
 _RULES: dict[str, _Rule] = {
-    **dict.fromkeys(("model", "coordinator_model"), _MODEL),
-    **dict.fromkeys(("goal", "question", "reason", "note", "strategy"), _TEXT),
+    **dict.fromkeys(_MODELS, _MODEL),
+    **dict.fromkeys(("goal", "question", "reason", "note", "strategy", "tier"), _TEXT),
     **dict.fromkeys(("journal", "html", "rows", "csv", "the answer's file"), _FILE),
     **dict.fromkeys(("include", "exclude"), _PATTERNS),
     **dict.fromkeys(("per_record", "ocr", "event_content", "call_planner"), _FLAG),
-    **dict.fromkeys(("retry_excluded", "accept_changes", "happened"), _FLAG),
+    **dict.fromkeys(("retry_excluded", "accept_changes", "happened", "wait"), _FLAG),
     **dict.fromkeys(("limit", "max_in_flight"), (_is_count, "a whole number above zero")),
     **dict.fromkeys(("since", "until"), (lambda value: type(value) is date, "a datetime.date")),
     "account": (_is_name, "a name of at most 200 printable characters, with no dash first"),
@@ -105,7 +106,7 @@ _RULES: dict[str, _Rule] = {
     "prompts": (_of(Prompts), "a fanout.Prompts"),
 }
 _INSTEAD_OF_A_URL = {
-    **dict.fromkeys(("model", "coordinator_model"), "give Model(NAME, base_url=URL)"),
+    **dict.fromkeys(_MODELS, "give Model(NAME, base_url=URL)"),
     **dict.fromkeys(
         ("documents", "tasks", "fields", "outline"), "download it, and give the file's path"
     ),

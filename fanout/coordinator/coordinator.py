@@ -13,6 +13,7 @@ from typing_extensions import TypeVar
 
 from budgets import Unit
 from fanout.coordinator.arguments import require, require_if_given
+from fanout.coordinator.cancelling import cancel_batches
 from fanout.coordinator.driver import Driver, open_driver
 from fanout.coordinator.engine import Cancelled, Engine, Switch
 from fanout.coordinator.handle import Running, never_begun, running
@@ -30,7 +31,7 @@ from fanout.coordinator.options import (
 )
 from fanout.coordinator.scripts import block_on
 from fanout.host import Host
-from fanout.journal import Journal, accounts, deletion, effects, file
+from fanout.journal import Journal, accounts, batches, deletion, effects, file
 from fanout.models import Model, with_keys_apart
 from fanout.records.accounts import Account, Per
 from fanout.records.approvals import Standing
@@ -86,6 +87,9 @@ class Coordinator:
             budget, budget_tokens: the cap, in dollars or in tokens. A paid model needs one.
             account: an account that the budget is also drawn from; see `account`.
             share: each worker's share, in place of the one that is worked out.
+            tier, tier_price: "flex" or "batch", the provider's half-price ways.
+            fallback_model, fallback_price: the model that takes over in an outage.
+            escalation_model, escalation_price: the one that tries a task again after a bad reply.
 
         What to read:
             documents: paths of files and folders, a mapping of names to text or bytes, a list of
@@ -125,6 +129,7 @@ class Coordinator:
         Pace, which a resume may change:
             concurrency, timeout, retries, backoff: calls in flight, and how each is tried.
             deadline: seconds after which work stops, and what is trusted is merged.
+            wait, max_waves: False returns while a batch is out; how many waves there may be.
             cluster, executor: where documents are read and heavy tools run.
 
         Records:
@@ -231,11 +236,12 @@ class Coordinator:
         """Have a run start nothing more, in whichever process drives it. False if none does.
 
         This returns at once. The calls in flight have a minute to finish, and the run then ends
-        as "interrupted", to be resumed.
+        as "interrupted", to be resumed. Its batches are cancelled; if nobody drives it, that is
+        done here and takes a few seconds, and the answer is True.
         """
         require(run=run)
         with self._journal() as journal:
-            return journal.ask_to_stop(run)
+            return journal.ask_to_stop(run) or cancel_batches(journal, run, self._models[0])
 
     def report(self, run: str) -> Report:
         """A stored run's report, as it stands now."""
@@ -331,8 +337,12 @@ class Coordinator:
         self._decide(run, call, Standing.AWAITING_APPROVAL, Standing.DENIED, reason)
 
     def resolve(self, run: str, call: str, *, happened: bool, note: str = "") -> None:
-        """Say whether a call in doubt took effect. If it did not, a resume runs it."""
-        require(happened=happened, note=note)
+        """Say whether a call or a batch in doubt took effect. If it did not, a resume runs it."""
+        require(run=run, call=call, happened=happened, note=note)
+        if batches.names_one(call):
+            with self._journal(check=True) as journal:
+                batches.resolve(journal, run, call, happened=happened)
+            return
         now = Standing.HAPPENED if happened else Standing.APPROVED
         self._decide(run, call, Standing.IN_DOUBT, now, note)
 

@@ -25,6 +25,7 @@ from fanout.coordinator.pipelines import tables_among, take_in
 from fanout.coordinator.reruns import kept_options
 from fanout.coordinator.watchers import watched
 from fanout.documents import Listing
+from fanout.gate.collector import Collector
 from fanout.host import Host, closing_aside, ungrouped
 from fanout.journal import (
     Journal,
@@ -47,12 +48,13 @@ from fanout.records.events import Events
 from fanout.records.settings import Settings
 from fanout.records.spelling import option
 from fanout.run.corpus import Corpus, read_corpus
-from fanout.run.estimates import estimate, require_enough
+from fanout.run.estimates import estimate, require_enough, require_few_waves
 from fanout.run.follow_up import FollowUp
 from fanout.run.job import Job, Marks, differences, mark
 from fanout.run.outline import Outline
 from fanout.run.planning import Planning
 from fanout.run.run import Run
+from fanout.run.waves import Waves
 from fanout.views.reading import read_report
 from fanout.views.report import Report
 from fanout.workers.values import from_data
@@ -187,6 +189,7 @@ class Driver:
             outline, estimated = await self._outline(job, corpus, listing)
             for earlier_run in outline.builds_on if job.code.tools else ():
                 effects.require_resolved(journal, earlier_run)
+            require_few_waves(job, estimated)
             new = outline.new_run(name, begun)
             noted = [("options", "", kept_options(self._asked)), *new.notes]
             if account is not None:
@@ -282,16 +285,26 @@ class Driver:
                     f"concurrency was lowered from {wanted:,} to {concurrency:,}, to fit the "
                     "limit on open files; raise that with `ulimit -n`",
                 )
-            run = Run(
-                *(job, log, links, self._host, self._events),
-                concurrency=concurrency,
-                shared_slots=self._links.slots,
-                deadline=self._began + (job.pace.deadline or math.inf),
-                retry_excluded=retry_excluded,
-                topped_up=topped_up,
-                asked_to_stop=self._stop_requests(log.run),
-            )
-            await run.drive(until)
+            endpoints = (each.endpoint for each in job.models)
+            collector = Collector(log, unit, self._events, endpoints)
+            asked_to_stop = self._stop_requests(log.run)
+
+            async def sitting(stopped: Stopped | None) -> bool:
+                nonlocal retry_excluded, topped_up
+                run = Run(
+                    *(job, log, links, self._host, self._events, collector),
+                    concurrency=concurrency,
+                    shared_slots=self._links.slots,
+                    deadline=self._began + (job.pace.deadline or math.inf),
+                    retry_excluded=retry_excluded,
+                    topped_up=topped_up,
+                    asked_to_stop=asked_to_stop,
+                )
+                retry_excluded = topped_up = False
+                await run.drive(until, stopped)
+                return bool(run.outbox)
+
+            await Waves(job, log, collector, asked_to_stop).drive(sitting)
 
     def _stop_requests(self, run: int) -> Callable[[], Interrupted | None]:
         """From this process, or through the journal from any other."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -15,8 +14,8 @@ from budgets import Budget, Unit
 from fanout.coordinator import inputs
 from fanout.coordinator.options import Amount, Options
 from fanout.coordinator.pipelines import Pipeline, is_pipeline, pipeline_asked, pipeline_stored
+from fanout.coordinator.roster import Roster, SecondModels, in_tier
 from fanout.documents import Listing
-from fanout.gate import Terms
 from fanout.journal import Journal, Row, file, notes
 from fanout.models import Endpoint, Model, resolve
 from fanout.pipeline.building import pipeline_of
@@ -24,7 +23,6 @@ from fanout.records.errors import InputError, explain
 from fanout.records.plan import Plan, Task
 from fanout.records.settings import Earlier, Pace, Settings
 from fanout.records.spelling import option
-from fanout.records.stages import StageSpec
 from fanout.records.strategies import STRATEGIES, Shape, choose_strategy
 from fanout.records.text import storable
 from fanout.run.follow_up import earlier_of
@@ -72,7 +70,7 @@ def new_job(
         and (spends or budget.limit is not None)
     ):
         raise InputError(f"a run on an account needs a cap in dollars; give {option('budget')}")
-    workers = resolve(asked.model or Model())
+    workers = resolve(in_tier(asked.model or Model(), options))
     leader = workers if asked.coordinator_model is None else resolve(asked.coordinator_model)
     code, tools_file = _code(goal, asked, options.get("tools"), held)
     fields, pipeline = inputs.fields_of(options.get("fields")), Pipeline()
@@ -107,9 +105,14 @@ def new_job(
     )
     if not spends and budget.limit is None and workers.paid and workers.price and leader.price:
         budget = Budget(Unit.USD, None)  # an estimate to choose a budget by
-    pace = _pace({"all_at_once": asked.all_at_once}, options, budget)
+    second = SecondModels.of(options, workers)
+    pace = _pace({"all_at_once": asked.all_at_once}, options, budget, second)
     tools = _tools(settings, code, workers, options, held) if has_documents else code.tools
-    job = _job(settings, pace, budget, code, tools, workers, leader, pipeline.models, spends=spends)
+    roster = Roster(workers, leader, pipeline.models, second)
+    job = _job(settings, pace, budget, code, tools, roster, spends=spends)
+    if "timeout" not in options:
+        timeout = max(pace.timeout, *(each.endpoint.least_timeout for each in job.models))
+        job = dataclasses.replace(job, pace=pace.model_copy(update={"timeout": timeout}))
     _require_coherent(job, workers, leader, has_documents=has_documents)
     return job
 
@@ -147,7 +150,9 @@ def stored_job(
         code, tools_file = _code(stored.goal, asked, options.get("tools", stored.tools_file), held)
     else:
         code, tools_file = again.code, again.settings.tools_file
-    workers = leader = resolve(asked.model or Model.restore(stored.model))
+    workers = leader = resolve(
+        in_tier(asked.model or Model.restore(stored.model), options, stored.model)
+    )
     if asked.coordinator_model is not None or stored.coordinator_model != stored.model:
         leader = resolve(asked.coordinator_model or Model.restore(stored.coordinator_model))
     if code.plan is not None and plan_mark(code.plan) != stored.plan:
@@ -167,11 +172,13 @@ def stored_job(
     if not accept_changes:
         _require_unchanged(name, stored, settings)
     # A deadline limits one sitting. Kept, it would cut short the resume that is meant to finish.
-    usual = Pace.model_validate_json(run["pace"]).model_dump(exclude={"deadline"})
+    usual = Pace.model_validate_json(run["pace"]).model_dump(exclude={"deadline", "wait"})
     budget = _topped_up(run, add_budget)
-    pace = _pace(usual, options, budget)
+    second = SecondModels.of(options, workers, usual)
+    pace = _pace(usual, options, budget, second)
     tools = _tools(settings, code, workers, options, held) if has_documents else code.tools
-    return _job(settings, pace, budget, code, tools, workers, leader, pipeline.models, spends=True)
+    roster = Roster(workers, leader, pipeline.models, second)
+    return _job(settings, pace, budget, code, tools, roster, spends=True)
 
 
 def _job(
@@ -180,27 +187,24 @@ def _job(
     budget: Budget,
     code: Code,
     tools: Sequence[Tool],
-    workers: Endpoint,
-    leader: Endpoint,
-    of_stages: Mapping[str, Model],
+    roster: Roster,
     *,
     spends: bool,
 ) -> Job:
-    @functools.cache
-    def under(model: Model | bool) -> Terms:
-        """A stage's own, or else whether it is the workers'. Each has one client."""
-        endpoint = resolve(model) if isinstance(model, Model) else workers if model else leader
-        return Terms.under(budget, endpoint, spends=spends)
-
-    def terms_of(stage: StageSpec) -> Terms:
-        return under(of_stages.get(stage.name) or stage.kind != "answer" or leader is workers)
-
+    terms_of = roster.under(budget, spends=spends)
     if settings.stages is not None:
-        stages = pipeline_of(settings, code, terms_of)
+        stages = pipeline_of(
+            settings, code, lambda stage: terms_of(stage.name, stage.kind != "answer")
+        )
     else:
-        briefing = Briefing(settings, under(True), tools)
-        stages = stages_of(briefing, under(leader is workers), code, pace.share)
-    return Job(settings, pace, budget, code, tools, stages)
+        briefing = Briefing(settings, terms_of("", True), tools)
+        stages = stages_of(briefing, terms_of("", False), code, pace.share)
+    job = Job(settings, pace, budget, code, tools, stages)
+    if job.batched and pace.deadline is not None:
+        raise InputError(f"a batch can take a day, and cannot keep to {option('deadline')}")
+    if job.batched and code.state is not None:
+        raise InputError("each turn at a shared state would need a batch; use the flex tier")
+    return job
 
 
 def _tools(
@@ -263,10 +267,13 @@ def _validated(kind: type[M], usual: Mapping[str, object], options: Options, **m
         raise InputError(f"{explain(error)}; correct that option") from None
 
 
-def _pace(usual: Mapping[str, object], options: Options, budget: Budget) -> Pace:
-    if (share := options.get("share")) is None:
-        return _validated(Pace, usual, options)
-    return _validated(Pace, usual, options, share=inputs.amount_of(share, budget.unit, "share"))
+def _pace(
+    usual: Mapping[str, object], options: Options, budget: Budget, second: SecondModels
+) -> Pace:
+    made = second.stored
+    if (share := options.get("share")) is not None:
+        made["share"] = inputs.amount_of(share, budget.unit, "share")
+    return _validated(Pace, usual, options, **made)
 
 
 def _strategy(options: Options, *, listed: bool) -> str:
@@ -350,6 +357,10 @@ def _require_coherent(
         (
             strangers,
             f"participant {min(strangers, default='')!r} is not a task of the plan; use task ids",
+        ),
+        (
+            code.state is not None and job.pace.escalation_model,
+            f"a second attempt would come after its turn; leave out {option('escalation_model')}",
         ),
         (
             len(set(settings.participants)) < len(settings.participants),

@@ -11,8 +11,10 @@ from typing import Any, Generic, Literal, Protocol, cast
 
 from typing_extensions import TypedDict, TypeForm, TypeVar
 
+from budgets import Price
 from fanout.coordinator.arguments import require
 from fanout.documents import Reader
+from fanout.models.model import Model, Tier
 from fanout.records.approvals import Approver
 from fanout.records.errors import InputError
 from fanout.records.events import Event
@@ -25,6 +27,7 @@ from fanout.workers import Policy, Prompts, WorkerFunction
 
 AnyPath = str | os.PathLike[str]
 Amount = str | int | float | Decimal
+AnyPrice = Price | str | tuple[Amount, ...]
 Watcher = Callable[[Event], object] | Callable[[dict[str, Any]], object]
 """Sync or async."""
 
@@ -57,6 +60,13 @@ class ResumeOptions(TypedDict, Generic[T], total=False):
     output_type: TypeForm[T] | None
     state: Any
     approve: Approver | None
+
+    wait: bool | None
+    max_waves: int | None
+    fallback_model: Model | str | None
+    fallback_price: AnyPrice | None
+    escalation_model: Model | str | None
+    escalation_price: AnyPrice | None
 
     share: Amount | None
     concurrency: int | None
@@ -97,6 +107,8 @@ class Options(ResumeOptions[T], total=False):
 
     budget: Amount | None
     budget_tokens: int | str | None
+    tier: Tier | None
+    tier_price: AnyPrice | None
     account: str | None
 
     strategy: Literal["auto"] | StrategyName | None

@@ -16,6 +16,7 @@ from fanout.gate.terms import Terms
 from fanout.journal import codec
 from fanout.models import Endpoint, Sender
 from fanout.records import tokens
+from fanout.records.errors import Stopped
 from fanout.records.messages import Ending, Failure, Fault, Reply, Request
 
 # These faults are answers to that exact request, and the caller builds on them, so they replay.
@@ -112,6 +113,11 @@ class ModelCall(Step[Response]):
     def _leave_prefix(self) -> None:
         if self.prefix is not None:
             self.prefix.leave(wrote=self._writes)
+
+
+def all_rejected(failure: Failure) -> Stopped:
+    way_out = "check the account and the model's options, then resume"
+    return Stopped(f"every call is rejected ({failure.message}); {way_out}")
 
 
 def outcome_of(got: Reply | Failure, cap: int, endpoint: Endpoint, unit: Unit) -> Outcome[Response]:

@@ -12,9 +12,10 @@ from typing import Any
 import tenacity
 import trio
 
-from fanout.gate.calls import Link, ModelCall, Response
+from fanout.gate.calls import Link, ModelCall, Response, all_rejected
 from fanout.gate.gate import Gate
 from fanout.gate.health import Health
+from fanout.gate.outbox import Outbox
 from fanout.gate.prefixes import Prefixes
 from fanout.gate.slots import Slots
 from fanout.gate.steps import Attempt
@@ -47,6 +48,7 @@ class ModelClient:
         link: Link,
         pace: Pace,
         slots: Slots,
+        outbox: Outbox,
         fallback: ModelClient | None = None,
     ) -> None:
         self.gate = gate
@@ -57,6 +59,7 @@ class ModelClient:
         self.fallback = fallback
         self.health = Health(gate)
         self._prefixes = Prefixes(terms.endpoint)
+        self._outbox = outbox
         self._takes_schemas = True
 
     def with_schema(self, request: Request, schema: dict[str, Any]) -> Request:
@@ -72,11 +75,14 @@ class ModelClient:
     ) -> tuple[Reply, int]:
         """Get a reply, and the output cap that it was sent with.
 
-        Raises `Excluded` if the task cannot have one, and `Stopped` if no task could.
+        Raises `Excluded` if the task cannot have one, `Stopped` if no task could, and `Waiting` if
+        the reply is to come in a batch.
         """
         key = attempt.key("", "model", self.terms.endpoint.name, *_content(request))
         if attempt.finished(key) or self.health.worth_a_call(self.pace.backoff):
             call = self._call(attempt, key, role, request, bound, continuation=continuation)
+            if self.terms.batched and not attempt.finished(key):
+                await self._outbox.add(attempt, call)
             with contextlib.suppress(_Down):
                 return await _Tries(self, attempt, call).run()
         other = self.fallback
@@ -327,11 +333,6 @@ class _Tries:
     async def _evidence(self, until: Callable[[], bool]) -> None:
         """It may be the first to meet the provider's trouble. The tasks after it will tell."""
         await self._client.gate.waiters.wait(self._attempt.task, until, Want.EVIDENCE)
-
-
-def all_rejected(failure: Failure) -> Stopped:
-    way_out = "check the account and the model's options, then resume"
-    return Stopped(f"every call is rejected ({failure.message}); {way_out}")
 
 
 def _duration(seconds: float) -> str:

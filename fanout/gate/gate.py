@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 import trio
 
-from budgets import Hold, Ledger, Share, Unit, Usage
+from budgets import Hold, Ledger, Share, Unit
 from fanout.gate.draws import Draw
 from fanout.gate.exposure import Exposure
-from fanout.gate.steps import Attempt, Outcome, Step
+from fanout.gate.steps import Attempt, Outcome, Step, journal_outcome
 from fanout.gate.waiters import Waiters, Want
 from fanout.journal import RunLog, calls, effects
 from fanout.records.errors import Excluded, FanoutError, Interrupted, JournalError, Stopped
@@ -25,7 +25,6 @@ from merge import Reason
 
 T = TypeVar("T")
 
-_NO_USAGE = Usage()
 _LOOK_EVERY = 0.1  # seconds
 _TO_JUDGE = 1  # seconds, for workers to give their verdicts on the last replies
 
@@ -128,7 +127,8 @@ class Gate:
             raise
         number, began = next(self.numbers), None
         outcome: Outcome[Any] = Outcome(None, "interrupted", cost=0)
-        self._journal_intent(attempt, step, number, hold.amount, hold_usd, day)
+        intent = self._intent(attempt, step, number, hold.amount, hold_usd, day)
+        self.log.writer.write(calls.INTENT, *intent)
         try:
             await self.log.flush()
             self.heed()
@@ -136,17 +136,40 @@ class Gate:
             self._announce("call_started", attempt, step, number)
             outcome = Outcome(None, "interrupted", cost=None, barren=True)
             began = time.monotonic()
-            self._in_flight += 1
-            sent = outcome = await step.send()
+            with self.in_flight():
+                sent = outcome = await step.send()
             return sent.value
         except (Stopped, JournalError) as error:
             raise self.stop(attempt, error) from None
         finally:
-            self._in_flight -= began is not None
             self._end(hold, outcome.cost, exposed)
             seconds = None if began is None else time.monotonic() - began
             self._journal_outcome(attempt, step, number, outcome, hold.amount, hold_usd, seconds)
             step.leave()
+
+    async def begin(self, attempt: Attempt, step: Step[T]) -> tuple[int, tuple[Any, ...]]:
+        """Hold for a step that a later sitting finishes. Returns its number and its intent.
+
+        It is outside the limit on money in flight, since a crash does not lose its hold.
+        """
+        hold, hold_usd, day = await self._hold(attempt, step)
+        number = next(self.numbers)
+        return number, self._intent(attempt, step, number, hold.amount, hold_usd, day)
+
+    def halt(self, attempt: Attempt, error: FanoutError) -> FanoutError:
+        """End an attempt whose holds stay open, and with it any step that waits for them."""
+        attempt.halt_with(error)
+        self._wake(attempt.share)
+        return error
+
+    @contextlib.contextmanager
+    def in_flight(self) -> Iterator[None]:
+        """Around what a run that is stopping waits for."""
+        self._in_flight += 1
+        try:
+            yield
+        finally:
+            self._in_flight -= 1
 
     def require_running(self, attempt: Attempt) -> None:
         if self.stopped is not None:
@@ -172,6 +195,7 @@ class Gate:
         ledger, share = self._ledger, attempt.share
         # The spender's other calls will hand back most of their holds; timing must not decide.
         while ledger.spendable(share) < step.worst and share.held:
+            attempt.raise_halt()
             await self._released.setdefault(share, trio.Event()).wait()
         if ledger.spendable(share) < step.worst and share.uncertain > share.replaced:
             await self._replace_losses(attempt, step)
@@ -213,14 +237,16 @@ class Gate:
             self._ledger.lose(hold)
         else:
             self._ledger.settle(hold, cost)
-        if (released := self._released.pop(hold.share, None)) is not None:
+        self._wake(hold.share)
+
+    def _wake(self, share: Share) -> None:
+        if (released := self._released.pop(share, None)) is not None:
             released.set()
 
-    def _journal_intent(
+    def _intent(
         self, attempt: Attempt, step: Step[T], number: int, hold: int, usd: int, day: str | None
-    ) -> None:
-        self.log.writer.write(
-            calls.INTENT,
+    ) -> tuple[Any, ...]:
+        return (
             *(self.log.run, number, attempt.task, attempt.number, step.parent, step.key),
             *(step.role, step.kind, step.name, step.effect, step.retry, step.continuation),
             *(hold, usd, time.time(), attempt.stage, day, step.details(False).get("provider")),
@@ -236,16 +262,7 @@ class Gate:
         hold_usd: int,
         seconds: float | None,
     ) -> None:
-        # Nobody waits for this row: whatever builds on it is written after it, and waits then.
-        cost, usd = (hold, hold_usd) if outcome.cost is None else (outcome.cost, outcome.usd)
-        usage = outcome.usage or _NO_USAGE
-        self.log.writer.write(
-            calls.OUTCOME,
-            *(self.log.run, attempt.task, number, outcome.state, outcome.label, outcome.barren),
-            *(cost, usd, usage.input, usage.output, usage.cached, usage.cache_write),
-            *(usage.reasoning, seconds, outcome.first_token, outcome.error, outcome.result),
-            *(outcome.request_id, outcome.status, outcome.saved),
-        )
+        cost = journal_outcome(self.log, attempt.task, number, outcome, hold, hold_usd, seconds)
         if self._events and seconds is not None:
             content = {"result": outcome.result} if self._events.content else {}
             self._announce(

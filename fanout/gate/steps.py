@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 from budgets import Share, Usage
-from fanout.journal import Row
+from fanout.journal import Row, RunLog, calls
 from fanout.records.errors import FanoutError
+from fanout.records.messages import Failure, Fault
 from fanout.records.settings import Role
 from fanout.records.text import digest
 
 T = TypeVar("T")
+
+_NO_USAGE = Usage()
+# The others are not the call's own doing.
+_FAILURES = frozenset(Fault) - {Fault.NOT_RUN, Fault.FATAL}
 
 
 @dataclass(slots=True)
@@ -43,6 +48,28 @@ class Outcome(Generic[T]):
         if self.cost is None:
             return "uncertain"
         return "settled" if self.cost or self.usage or self.result is not None else "void"
+
+
+def journal_outcome(
+    log: RunLog,
+    task: str,
+    number: int,
+    outcome: Outcome[T],
+    hold: int,
+    hold_usd: int,
+    seconds: float | None,
+) -> int:
+    """Returns what is booked. Nobody waits for the row: what builds on it is written after it."""
+    cost, usd = (hold, hold_usd) if outcome.cost is None else (outcome.cost, outcome.usd)
+    usage = outcome.usage or _NO_USAGE
+    log.writer.write(
+        calls.OUTCOME,
+        *(log.run, task, number, outcome.state, outcome.label, outcome.barren),
+        *(cost, usd, usage.input, usage.output, usage.cached, usage.cache_write),
+        *(usage.reasoning, seconds, outcome.first_token, outcome.error, outcome.result),
+        *(outcome.request_id, outcome.status, outcome.saved),
+    )
+    return cost
 
 
 @dataclass(slots=True, kw_only=True)
@@ -111,10 +138,14 @@ class Attempt:
         self._past: dict[str, Row] = {}
         self._parents: dict[str, str] = {}  # of every step that was tried, finished or not
         self._replayed: set[str] = set()
+        self._failures: dict[str, list[Failure]] = {}
         for row in past:
             self._parents[row["key"]] = row["parent"]
             if row["result"] is not None:
                 self._past[row["key"]] = row
+            elif row["outcome"] in _FAILURES:
+                failure = Failure(Fault(row["outcome"]), row["error"] or "")
+                self._failures.setdefault(row["key"], []).append(failure)
 
     @property
     def halt(self) -> FanoutError | None:
@@ -150,6 +181,10 @@ class Attempt:
 
     def failed_before(self, key: str) -> bool:
         return self.number > 1 or key in self._parents
+
+    def failures(self, key: str) -> Sequence[Failure]:
+        """How a step's tries failed in earlier sittings."""
+        return self._failures.get(key, ())
 
     def recall(self, key: str) -> str | None:
         if (row := self._past.pop(key, None)) is None:

@@ -20,8 +20,9 @@ _LEAST_ROOM = 100
 class Terms:
     """Shares and reserves are sized by `price`, which covers a call whichever model serves it.
 
-    A call to this model itself is `held` at its dearest tier. If `batched`, it goes in a batch.
-    The `fallback` serves its calls in an outage, and the `escalation` redoes its bad replies.
+    A call to this model itself is `held` at its dearest tier. If `batched`, it goes in a batch,
+    and the coordinator's calls are made on the `live` terms. The `fallback` serves its calls in an
+    outage, and the `escalation` redoes its bad replies.
     """
 
     endpoint: Endpoint
@@ -31,10 +32,13 @@ class Terms:
     fallback: Terms | None = None
     escalation: Terms | None = None
     held: Price = field(init=False)
+    live: Terms = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         held = _in(self.unit, self.endpoint.price_to_hold(in_batch=self.batched))
         object.__setattr__(self, "held", held)
+        price = _in(self.unit, self.endpoint.price) if self.batched else None
+        object.__setattr__(self, "live", Terms(self.endpoint, self.unit, price) if price else self)
 
     @classmethod
     def under(
@@ -55,14 +59,6 @@ class Terms:
             )
         return cls(endpoint, budget.unit, price, batched)
 
-    def live(self) -> Terms:
-        """For calls that cannot wait for a batch."""
-        if not self.batched:
-            return self
-        price = _in(self.unit, self.endpoint.price)
-        assert price is not None
-        return Terms(self.endpoint, self.unit, price)
-
     def backed_by(self, fallback: Terms | None, escalation: Terms | None = None) -> Terms:
         price = self.held if fallback is None else dearer(self.held, fallback.held)
         return replace(self, price=price, fallback=fallback, escalation=escalation)
@@ -74,7 +70,7 @@ class Terms:
         """Each of the models that may do its work, after any that it depends on."""
         for other in filter(None, (self.fallback, self.escalation)):
             yield from other.with_others()
-        yield self
+        yield from (self, self.live)
 
     def cap(self, usual: int) -> int:
         """The output cap of a call: the user's, a reasoning model's larger one, or the `usual`."""

@@ -54,8 +54,8 @@ def last_number(journal: Journal, run: int) -> int:
 
 def of_attempt(journal: Journal, run: int, task: str, attempt: int, worker: bool) -> Iterator[Row]:
     """What one attempt at a task has already done. `worker` is False for the coordinator's own."""
-    sql = "SELECT key, parent, kind, name, result FROM calls WHERE run = ?" + _OF_ATTEMPT
-    return journal.rows(sql, run, task, attempt, worker)
+    sql = "SELECT key, parent, kind, name, result, outcome, error FROM calls WHERE run = ?"
+    return journal.rows(sql + _OF_ATTEMPT, run, task, attempt, worker)
 
 
 def last_reply(journal: Journal, run: int, task: str, attempt: int) -> str | None:

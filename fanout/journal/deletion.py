@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from fanout.journal import batches
 from fanout.journal.journal import Journal
 
 
@@ -11,7 +12,7 @@ def ended_before(journal: Journal, time: float) -> list[str]:
     """The runs that are old enough to delete, and that nobody is driving or deciding on."""
     sql = (
         "SELECT name FROM runs WHERE ifnull(ended, started) < ?"
-        " AND status NOT IN ('running', 'waiting')"
+        " AND status NOT IN ('running', 'waiting', 'submitted')"
     )
     return [name for (name,) in journal.rows(sql, time)]
 
@@ -19,8 +20,11 @@ def ended_before(journal: Journal, time: float) -> list[str]:
 def delete(journal: Journal, names: Sequence[str]) -> None:
     """Delete runs and the text that only they used. Totals and spend keep counting them."""
     runs = {name: journal.run(name)["id"] for name in names}  # a wrong name deletes nothing
+    for name in runs:
+        batches.require_none_open(journal, name)
     for name, run in runs.items():
         with journal.claim(name):
+            batches.require_none_open(journal, name)
             journal.execute("DELETE FROM runs WHERE id = ?", run)
         journal.locks.forget_run(run)
     with journal.transaction():

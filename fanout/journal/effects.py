@@ -90,10 +90,11 @@ def tried_by(journal: Journal, run: int, task: str, tool: str) -> list[Row]:
 
 
 def attempts_cut_off(journal: Journal, run: int) -> set[tuple[str, int]]:
-    """The tasks and attempts that were cut off inside a call, and have not run it since."""
+    """The tasks and attempts that were cut off inside a call, or before a wave of batches."""
     sql = (
-        "SELECT task, attempt FROM calls WHERE run = ? AND effect GROUP BY task, attempt, key"
+        "SELECT task, attempt FROM calls WHERE run = ?1 AND effect GROUP BY task, attempt, key"
         " HAVING max(state != 'void') AND count(result) = 0"
+        " UNION SELECT id, attempt FROM tasks WHERE run = ?1 AND ran_into = 'max_waves'"
     )
     return {(task, attempt) for task, attempt in journal.rows(sql, run)}
 

@@ -36,6 +36,25 @@ ALTER TABLE calls ADD COLUMN provider TEXT;
 ALTER TABLE calls ADD COLUMN request_id TEXT;   -- the provider's
 ALTER TABLE calls ADD COLUMN status INTEGER;    -- of HTTP, where the call failed
 ALTER TABLE calls ADD COLUMN saved INTEGER NOT NULL DEFAULT 0;  -- by caching; a write is negative
+ALTER TABLE calls ADD COLUMN batch INTEGER;     -- while it is open, the call stays 'sent'
+ALTER TABLE calls ADD COLUMN cap INTEGER;       -- on the output of a call in a batch
+
+-- Written with its calls, before it is created. batches.py has the states.
+CREATE TABLE batches (
+    run INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+    number INTEGER NOT NULL,
+    wave INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    submission TEXT NOT NULL,   -- by which it is found, if its id was never learned
+    lines INTEGER NOT NULL,
+    started REAL NOT NULL,
+    state TEXT NOT NULL,
+    id TEXT,                    -- the provider's
+    said TEXT NOT NULL DEFAULT '',
+    done INTEGER NOT NULL DEFAULT 0,
+    unseen_since REAL,          -- when the try at creating it was known to be over
+    UNIQUE (run, number)
+);
 ALTER TABLE calls ADD COLUMN day TEXT;          -- the UTC day of its hold, in a run on an account
 
 -- Budgets in nano-dollars that many runs share; see accounts.py.

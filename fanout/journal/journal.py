@@ -15,6 +15,12 @@ from fanout.records.spelling import option
 
 Row = sqlite3.Row
 
+# However its driver leaves it, a run is "submitted" while a batch of its is under way.
+UNLESS_SUBMITTED = (
+    "iif(EXISTS (SELECT 1 FROM batches WHERE run = runs.id AND state IN ('creating', 'out')),"
+    " 'submitted', {})"
+)
+
 
 class Journal:
     """Use it from one thread at a time.
@@ -158,13 +164,16 @@ class Journal:
                     lock.release()
 
     def close_books(self, run: int) -> None:
-        """Book what was in flight as uncertain. Call it only with the run claimed."""
+        """Book the live calls in flight as uncertain. Call it only with the run claimed."""
         with self.transaction():
             self.execute(
                 "UPDATE calls SET state = 'uncertain', outcome = 'interrupted', barren = 1,"
-                " cost = hold, usd = hold_usd WHERE run = ? AND state = 'sent'",
+                " cost = hold, usd = hold_usd WHERE run = ? AND state = 'sent'"
+                " AND batch IS NULL",
                 run,
             )
             self.execute(
-                "UPDATE runs SET status = 'interrupted' WHERE id = ? AND status = 'running'", run
+                f"UPDATE runs SET status = {UNLESS_SUBMITTED.format('?')}"
+                " WHERE id = ? AND status = 'running'",
+                *("interrupted", run),
             )

@@ -13,7 +13,7 @@ from typing import Any
 
 from budgets import Budget
 from fanout.journal import codec, copies, notes, rows, tasks
-from fanout.journal.journal import Journal
+from fanout.journal.journal import UNLESS_SUBMITTED, Journal
 from fanout.journal.writer import Statement, Writer
 from fanout.records.answers import Answer
 from fanout.records.documents import Document
@@ -32,7 +32,8 @@ _OPEN = Statement(
 _ANSWER = Statement(7, "UPDATE runs SET answer = column2 FROM (VALUES {rows}) WHERE id = column1")
 _CLOSE = Statement(
     8,
-    "UPDATE runs SET (status, error, ended) = (column2, column3, column4)"
+    f"UPDATE runs SET status = {UNLESS_SUBMITTED.format('column2')},"
+    " (error, ended) = (column3, column4)"
     " FROM (VALUES {rows}) WHERE id = column1",
 )
 
@@ -133,6 +134,7 @@ class RunLog:
             state.share,
             state.model,
             state.pack,
+            state.escalated,
             time.time(),
         )
 

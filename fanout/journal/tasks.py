@@ -32,9 +32,9 @@ JUDGE = Statement(
 )
 START = Statement(
     2,
-    "UPDATE tasks SET (attempt, share, model, pack, started, dropped, verdict, note, ended,"
-    " output, coverage, provenance, remarks, ran_into) = (column3, column4, column5, column6,"
-    " column7, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)"
+    "UPDATE tasks SET (attempt, share, model, pack, escalated, started, dropped, verdict, note,"
+    " ended, output, coverage, provenance, remarks, ran_into) = (column3, column4, column5,"
+    " column6, column7, column8, 0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL)"
     " FROM (VALUES {rows}) WHERE run = column1 AND position = column2",
 )
 
@@ -112,7 +112,8 @@ def answered(journal: Journal, run: int, keys: Sequence[int]) -> Iterator[Row]:
 def _states(journal: Journal, where: str, *parameters: int) -> Iterator[TaskState]:
     for position, task, source, part, *progress in journal.rows(
         "SELECT position, task, source, part, stage, same_as, attempt, share, verdict, note,"
-        f" tokens, bytes, model, row, asks, pack, portion FROM tasks WHERE run = ? AND {where}",
+        " tokens, bytes, model, row, asks, pack, portion, escalated"
+        f" FROM tasks WHERE run = ? AND {where}",
         *parameters,
     ):
         part = part and codec.load(Part, part)

@@ -63,23 +63,18 @@ class Block:
         todo = [
             s for s in pairs if s.verdict is None and (s.under_way or askers[pairs[s].key] is s)
         ]
-        spent = (0, 0)
-        if stage.terms is not None and todo:
-            run.events.emit("working", tasks=len(pairs), todo=len(todo), stage=stage.name)
-            labour = _Labour(run, stage, stage.terms, self._texts, pairs)
-            await run.scheduler.run(labour, list(labour.assignments(todo)), {})
-            for state, result in labour.results.items():
-                if state.verdict == TRUSTED:
-                    recall.learn(
-                        pairs[state].key, Known(result, state.model, state.id, state.position)
-                    )
-            spent = labour.cost, labour.expected
+        spent = await self._do(stage, [each for each in todo if not each.escalated], pairs)
+        if stage.terms and (stronger := stage.escalated()):
+            await run.scheduler.escalate(stage.terms, list(pairs))
+            again = [each for each in pairs if each.escalated and each.verdict is None]
+            if not (run.gate.stopped or run.scheduler.waiting):
+                await self._do(stronger, again, pairs)
+            for state, question in pairs.items():  # copies that had followed a bad reply
+                if state.verdict not in (None, TRUSTED) and question.key in recall.known:
+                    self._take_over(stage, state, question)
         for state, question in pairs.items():
-            if (
-                state.verdict is None
-                and (asker := askers[question.key]).verdict
-                and not state.under_way
-            ):
+            asker = askers.get(question.key)
+            if asker and asker.verdict and state.verdict is None and not state.under_way:
                 state.follow(asker)
                 run.log.judge(state, None)
         await run.log.flush()
@@ -96,6 +91,23 @@ class Block:
                 calls.cost_of_task(log.journal, log.run, state.id) if alone else 0
             )
         return cost
+
+    async def _do(
+        self, stage: RowStage, todo: Sequence[TaskState], questions: dict[TaskState, Question]
+    ) -> tuple[int, int]:
+        run = self._run
+        if stage.terms is None or not todo:
+            return 0, 0
+        run.events.emit("working", tasks=len(questions), todo=len(todo), stage=stage.name)
+        labour = _Labour(run, stage, stage.terms, self._texts, questions)
+        assignments = list(labour.assignments(todo))
+        labour.peers = len(assignments) > 1
+        await run.scheduler.run(labour, assignments, {})
+        for state, result in labour.results.items():
+            if state.verdict == TRUSTED:
+                known = Known(result, state.model, state.id, state.position)
+                self._recall.learn(questions[state].key, known)
+        return labour.cost, labour.expected
 
     def _tasks(self, stage: RowStage, row: Row) -> list[TaskState]:
         """A row whose tasks are stored keeps their parts, whatever has changed since."""
@@ -192,6 +204,7 @@ class _Labour:
     texts: Texts
     questions: dict[TaskState, Question]
     results: dict[TaskState, Result] = field(default_factory=dict)
+    peers: bool = False
     cost: int = 0
     expected: int = 0
     _costs: dict[Assignment, Cost] = field(default_factory=dict)
@@ -213,7 +226,9 @@ class _Labour:
     def bid(self, assignment: Assignment, reply: int | None = None) -> Bid:
         if (cost := self._costs.get(assignment)) is None:
             cost = self._costs[assignment] = self.stage.cost(self._pack(assignment))
-        return Bid.of(cost, assignment.tasks[0].least, max(cost.need, 1), self.run.job.pace.share)
+        first = assignment.tasks[0]
+        share = None if first.escalated else self.run.job.pace.share
+        return Bid.of(cost, first.least, max(cost.need, 1), share)
 
     def size(self, trusted: Trusted) -> tuple[int, int]:
         return self.stage.size(trusted)
@@ -226,6 +241,7 @@ class _Labour:
             self.texts.brief(each.row, each.part, state.task, state.finding_prefix)
             for state, each in zip(states, pack, strict=True)
         ]
+        briefs = [replace(each, peers=True) for each in briefs] if self.peers else briefs
         verdicts = await self.stage.work(run, caller, pack, briefs)
         for state, verdict in zip(states, verdicts, strict=True):
             if isinstance(verdict, Trusted):

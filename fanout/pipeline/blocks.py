@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 BLOCK = 4096  # rows
 _BLOCK_TEXT = 2**24  # characters of records
+IN_BATCHES = 25  # times as large, since each block waits for waves of its own
 
 
 class Blocks(Stage):
@@ -77,6 +78,7 @@ class _Sitting:
         self._all = stored.count(log.journal, log.run)
         self._end = min(self._all, run.job.settings.sample or self._all)
         self._position = tasks.count(log.journal, log.run)
+        self._batched = run.job.batched
         self._visited: list[range] = []
         self._texts, self._recall = self._afresh()
 
@@ -123,12 +125,13 @@ class _Sitting:
     def _afresh(self) -> tuple[Texts, Recall]:
         log = self._log
         find = functools.cache(functools.partial(texts.document, log.journal, log.run))
-        recall = Recall(log.journal, log.run, log.notes("reused").get(""))
+        recall = Recall(log.journal, log.run, log.notes("reused").get(""), self._run.job.models)
         return Texts(log.journal, self._text_columns, find), recall
 
     def _open(self, ranks: range) -> list[Row]:
         self._texts, self._recall = self._afresh()
-        return stored.open_rows(self._log.journal, self._log.run, ranks, BLOCK, _BLOCK_TEXT)
+        log, times = self._log, IN_BATCHES if self._batched else 1
+        return stored.open_rows(log.journal, log.run, ranks, times * BLOCK, times * _BLOCK_TEXT)
 
     def _states(self, rows: Sequence[Row]) -> list[TaskState]:
         """A resume tries a task again only once, however often its row comes up."""
@@ -145,17 +148,18 @@ class _Sitting:
     async def _affordable(self, rows: list[Row]) -> tuple[list[Row], set[int]]:
         """The next block, and the ranks in it that are set aside.
 
-        It takes at most half of the money, so that a wrong estimate is found out in time.
+        It takes at most half of the money, so that a wrong estimate is found out in time. In
+        batches it may take all.
         """
         funds = self._run.funds
         funds.keep_for(self._later)
         settled = {s.row for s in self._states(rows) if s.verdict not in (None, TRUSTED)}
         due = [row for row in rows if row.rank not in settled]
         outlook = Outlook(self._stages, due, self._texts, self._recall, self._spent)
-        whole = outlook.need()
+        whole, parts = outlook.need(), 1 if self._batched else 2
         with trio.move_on_at(self._run.deadline):
-            await funds.draw(2 * whole, outlook.need(last=rows[0].rank))
-        if not whole or funds.has(2 * whole):
+            await funds.draw(parts * whole, outlook.need(last=rows[0].rank))
+        if not whole or funds.has(parts * whole):
             return rows, set()
         aside = {r.rank for r in due if not funds.could_have(outlook.need(r.rank, r.rank), 1)}
         outlook.leave_out(aside)
@@ -166,7 +170,7 @@ class _Sitting:
 
             return bisect.bisect_left(rows, True, hi=min(of, len(rows)), key=too_dear)
 
-        return rows[: max(most(2, len(rows)), most(1, PACK))], aside
+        return rows[: max(most(parts, len(rows)), most(1, PACK))], aside
 
     async def _advance(self, rows: Sequence[Row], aside: set[int]) -> None:
         if not rows:

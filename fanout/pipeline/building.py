@@ -39,6 +39,7 @@ def pipeline_of(
                         f"put it first, or run it on the items with {option('from_run')}"
                     )
                 stages.append(_for_each_row(spec, settings, code, terms_of))
+                stages[-1].escalated()  # which is refused now, if it cannot work
     if (last := specs[-1]).kind != "answer":
         return Blocks(stages), Tallying(alone=True)
     with about(last.name):

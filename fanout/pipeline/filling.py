@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import trio
 
@@ -54,12 +55,21 @@ class Filling(RowStage):
     ) -> None:
         super().__init__(spec)
         self.terms, self.form, self.settings = terms, form, settings
-        self._instructions = Instructions(
-            form, what, question, prompts_of(settings), terms, quotes=settings.quotes
+        self._instruct = functools.partial(
+            Instructions, form, what, question, prompts_of(settings), quotes=settings.quotes
         )
+        self._take(terms)
         self.room = self._instructions.room
         self.mark = mark_of(spec, terms, settings, question, form.shown, form.lists)
         self._most = settings.pack or PACK
+
+    def on(self, terms: Terms) -> Self:
+        twin = super().on(terms)
+        twin._take(terms)
+        return twin
+
+    def _take(self, terms: Terms) -> None:
+        self._instructions = self._instruct(terms)
         self._sizes = {
             (packed, quotes): self._instructions.size(packed=packed, quotes=quotes)
             for packed in (False, True)
@@ -85,7 +95,10 @@ class Filling(RowStage):
         pack: list[Question] = []
         alone: list[Sequence[Question]] = []
         size = reply = 0
-        room, longest = min(self.room, _LARGEST_PACK), self._instructions.longest_reply
+        room, longest = (
+            min(self._instructions.room, _LARGEST_PACK),
+            self._instructions.longest_reply,
+        )
         for each in questions:
             if not self.is_packed(each.part):
                 alone.append((each,))
@@ -115,7 +128,7 @@ class Filling(RowStage):
         reply = sum(map(self._reply, parts))
         first = self.terms.price.worst(size, self._instructions.cap_for(reply, packed=packed))
         expected = self.terms.usual(count, reply)
-        return Cost(first, expected, first + 3 * expected, first)
+        return Cost(first, expected, first + 3 * expected, first, 1, count, reply)
 
     async def work(
         self, run: Run, caller: Caller, pack: Sequence[Question], briefs: Sequence[Brief]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from fanout.gate import Terms
 from fanout.pipeline.filling import mark_of
@@ -83,6 +83,11 @@ class Computing(RowStage):
         super().__init__(spec)
         self.terms, self._function, self._work = briefing.terms, function, Work(briefing)
         self.mark = mark_of(spec, self.terms, briefing.settings, spec.function)
+
+    def on(self, terms: Terms) -> Self:
+        twin = super().on(terms)
+        twin._work = Work(self._work.briefing.on(terms))
+        return twin
 
     def questions(self, row: Row, texts: Texts) -> list[Question]:
         [part] = texts.parts(row, self.room) or [_NO_TEXT]

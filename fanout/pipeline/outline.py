@@ -14,7 +14,7 @@ from fanout.documents.records import is_table
 from fanout.journal import Journal, notes, rows
 from fanout.journal.accounts import Books
 from fanout.journal.runs import NewRun
-from fanout.pipeline.blocks import BLOCK, Blocks
+from fanout.pipeline.blocks import BLOCK, IN_BATCHES, Blocks
 from fanout.pipeline.functions import Filtering
 from fanout.pipeline.intake import Intake
 from fanout.pipeline.outlook import Outlook
@@ -31,8 +31,9 @@ from fanout.records.strategies import STRATEGIES
 from fanout.records.tasks import TaskState
 from fanout.records.text import counted
 from fanout.rows.table import Column
-from fanout.run.estimates import amounts_of
+from fanout.run.estimates import amounts_of, with_loads
 from fanout.run.job import Job
+from fanout.run.loads import Load
 from fanout.run.outline import warnings_of
 from fanout.run.reuse import earlier_run
 from fanout.run.stage import Cost, Results
@@ -75,7 +76,7 @@ class PipelineOutline:
         total = min(len(intake), settings.sample or len(intake))
         first = list(map(rows.loaded, itertools.islice(intake.stored(), min(total, BLOCK))))
         sample, scale = [row for row in first if row.state is None], total / (len(first) or 1)
-        recall = Recall(self._journal, None, self._reused)
+        recall = Recall(self._journal, None, self._reused, job.models)
         texts = Texts(self._journal, intake.text_columns, intake.documents.get)
         outlook = Outlook(self._stages, sample, texts, recall)
         if self._reused is not None and not recall.borrowed and any(outlook.asked):
@@ -83,12 +84,17 @@ class PipelineOutline:
                 f"nothing seems reusable: run {self._reused} had other rows, stages or models"
             )
         planned, results, expected, worst = [], Results(), 0, 0
+        loads, blocks = [], -(-total // (IN_BATCHES * BLOCK))
         for index, stage in enumerate(self._stages):
             asked = outlook.asked[index]
             once = stage.setup(asked) if asked else []
             each = outlook.costs(index)[len(once) :]
             cost = sum(c.expected for c in once) + round(scale * sum(c.expected for c in each))
             worst += sum(c.worst for c in once) + round(scale * sum(c.worst for c in each))
+            if stage.terms and each:
+                loads.append(Load.of(stage.terms, each, job.pace.share, scale, blocks))
+            if stronger := stage.escalated():
+                worst += round(scale * sum(stronger.cost(p).worst for p in stronger.packs(asked)))
             model = stage.terms.endpoint.name if stage.terms else None
             calls = round(scale * len(each))
             came, assumes = round(scale * outlook.rows_in[index]), _assumption(stage, outlook)
@@ -105,7 +111,7 @@ class PipelineOutline:
                 planned.append(PlannedStage(later.name, model, None, None, costs[-1].expected))
         reserve = sum(each.reserve(results) for each in self._after)
         amounts, short = amounts_of(job, costs, reserve, account)
-        return Estimate(
+        estimated = Estimate(
             goal=settings.goal,
             model=settings.model["name"],
             strategy=STRATEGIES[settings.strategy],
@@ -118,6 +124,9 @@ class PipelineOutline:
             rows=total,
             stages=tuple(planned),
         )
+        kept = max(expected - sum(each.cost(each.terms) for each in loads), 0)
+        kept += sum(each.least_reserve(results) for each in self._after)
+        return with_loads(estimated, job, loads, kept)
 
     def new_run(self, name: str | None, identity: dict[str, str]) -> NewRun:
         job, intake = self._job, self._intake

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
+from fanout.gate import Terms
 from fanout.pipeline.filling import Filling
 from fanout.pipeline.stage import Known, Question
 from fanout.records.documents import Part
@@ -41,6 +42,11 @@ class Reading(Filling):
         self._work = Work(briefing)
         self.room = briefing.part_room
         self._packs = not (terms.endpoint.builtin or briefing.tools or settings.pack == 1)
+
+    def on(self, terms: Terms) -> Self:
+        twin = super().on(terms)
+        twin._work = Work(self._work.briefing.on(terms))
+        return twin
 
     def columns(self, stages: int) -> list[Column]:
         return []

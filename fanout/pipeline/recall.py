@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from fanout.gate import Terms
 from fanout.journal import Journal, Row, codec, notes, tasks
 from fanout.pipeline.stage import Known
 from merge import Result
@@ -19,9 +20,15 @@ def reused_runs(journal: Journal, name: str | None) -> Iterator[Row]:
 
 
 class Recall:
-    """`known` has all that it has found or been told. `borrowed` says which run had it first."""
+    """`known` has all that it has found or been told. `borrowed` says which run had it first.
 
-    def __init__(self, journal: Journal, run: int | None, reuse: str | None) -> None:
+    It borrows only what one of the job's `models` wrote, and not another run's second model.
+    """
+
+    def __init__(
+        self, journal: Journal, run: int | None, reuse: str | None, models: Iterable[Terms]
+    ) -> None:
+        self._models = {each.endpoint.name for each in models}
         self.known: dict[int, Known] = {}
         self.borrowed: dict[int, str] = {}
         self._journal = journal
@@ -34,7 +41,7 @@ class Recall:
         self._sought |= wanted
         for run, name in self._runs if wanted else ():
             for key, position, task, model, result in tasks.answered(self._journal, run, [*wanted]):
-                if key not in self.known:
+                if key not in self.known and (name is None or model in self._models):
                     self.known[key] = Known(codec.load(Result, result), model, task, position)
                     self.borrowed |= {key: name} if name else {}
             wanted -= self.known.keys()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import abc
+import copy
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from fanout.gate import Terms
 from fanout.pipeline.texts import Texts
@@ -59,6 +60,15 @@ class RowStage(abc.ABC):
     def given(self, codebooks: Codebooks) -> RowStage:
         """This stage, with what the run has found out for it."""
         return self
+
+    def on(self, terms: Terms) -> Self:
+        """This stage as another model would do it. It asks the same questions."""
+        twin = copy.copy(self)
+        twin.terms = terms
+        return twin
+
+    def escalated(self) -> Self | None:
+        return self.on(self.terms.escalation) if self.terms and self.terms.escalation else None
 
     def setup(self, questions: Sequence[Question]) -> list[Cost]:
         """The calls that `prepare` would make."""

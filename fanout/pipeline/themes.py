@@ -92,8 +92,8 @@ class Theming(Filling):
         prompt = tokens.estimate(self._prompts.themes + self._question) + 60
         costs = []
         for size in sizes:
-            worst = self.terms.price.worst(5 * (prompt + size), self._cap)
-            costs.append(Cost(worst, self.terms.usual(prompt + size, listed), worst, worst))
+            worst = self.terms.live.price.worst(5 * (prompt + size), self._cap)
+            costs.append(Cost(worst, self.terms.live.usual(prompt + size, listed), worst, worst))
         return costs
 
     async def prepare(self, run: Run, rows: Sequence[Row], texts: Texts) -> RowStage:

@@ -6,20 +6,20 @@ import os
 from typing import TYPE_CHECKING, Literal
 
 from fanout.records.spelling import either
-from fanout.records.text import storable
+from fanout.records.text import counted, storable
 from fanout.records.urls import without_secrets
 from merge import Reason
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-Limit = Literal["max_output_tokens", "context_window"]
+Limit = Literal["max_output_tokens", "context_window", "max_waves"]
 
 
 class FanoutError(Exception):
     """The root of every error that fanout raises on purpose.
 
-    `limit` is the model's setting that was run into, if correcting it is the way out.
+    `limit` is the setting that was run into, if correcting it is the way out.
     """
 
     limit: Limit | None = None
@@ -89,6 +89,16 @@ class CutOff(Excluded):
     def __init__(self, output: str | None) -> None:
         note = f"its reply was cut off; raise {either('max_output_tokens')}, or ask for less"
         super().__init__(Reason.TRUNCATED, note, output)
+
+
+class OutOfWaves(Excluded):
+    """A call would need another wave of batches, after a last try that failed with this `error`."""
+
+    limit = "max_waves"
+
+    def __init__(self, waves: int, error: str | None) -> None:
+        note = f"it was not done after {counted(waves, 'wave')} of batches"
+        super().__init__(Reason.TIMED_OUT, f"{note} ({error})" if error else note)
 
 
 class Malformed(Excluded):

@@ -5,11 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from budgets import Unit
 from fanout.records.plan import Task
 from fanout.records.strategies import Strategy
+
+Way = Literal["live", "flex", "batch", "fallback", "escalation"]
+
+
+@dataclass(frozen=True, slots=True)
+class Alternative:
+    """What the workers should cost, in the ledger's whole units, if all their calls go this way."""
+
+    way: Way
+    model: str
+    expected: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +57,7 @@ class Estimate:
     or continuation. Neither is a promise: the budget is.
 
     `assumed_tasks` stand in for those that a model has yet to write. `run` is set if one did.
+    `waves` are those of batches that it should take, if no call has to be made again.
     A pipeline lists its `stages` in place of its tasks, which are too many.
     """
 
@@ -59,6 +71,8 @@ class Estimate:
     warnings: tuple[str, ...]
     amounts: Mapping[str, int | None]
     run: str | None = None
+    alternatives: tuple[Alternative, ...] = ()
+    waves: int = 0
     rows: int | None = None
     stages: tuple[PlannedStage, ...] = ()
 
@@ -87,6 +101,10 @@ class Estimate:
             "rows": self.rows,
             "stages": [asdict(e) | {"expected": self._text(e.expected)} for e in self.stages],
             "cost": {"unit": self.unit.value} | {k: self._text(v) for k, v in self.amounts.items()},
+            "alternatives": [
+                asdict(each) | {"expected": self._text(each.expected)} for each in self.alternatives
+            ],
+            "waves": self.waves,
             "warnings": list(self.warnings),
         }
 

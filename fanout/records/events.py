@@ -8,7 +8,9 @@ from typing import Any, Literal, NotRequired, TypedDict, cast
 
 from merge import Reason
 
-Status = Literal["complete", "partial", "failed", "waiting", "running", "interrupted", "planned"]
+Status = Literal[
+    "complete", "partial", "failed", "waiting", "submitted", "running", "interrupted", "planned"
+]
 
 
 class _Event(TypedDict):
@@ -45,6 +47,8 @@ class EstimateEvent(_Event):
     rows: int | None
     stages: list[dict[str, Any]]
     cost: dict[str, Any]
+    alternatives: list[dict[str, str]]
+    waves: int
     warnings: list[str]
 
 
@@ -137,6 +141,18 @@ class CallFinished(_CallEvent):
     result: NotRequired[str | None]
 
 
+class BatchEvent(_Event):
+    """A batch was sent or looked at. Its calls have no events of their own."""
+
+    event: Literal["batch"]
+    batch: str
+    state: str
+    said: str
+    calls: int
+    done: int
+    spent: str
+
+
 class CallWaiting(_Event):
     event: Literal["call_waiting"]
     call: str
@@ -162,6 +178,7 @@ Event = (
     | CallStarted
     | CallFinished
     | CallWaiting
+    | BatchEvent
 )
 """Compare its `event` key with a name, and a type checker knows the other keys."""
 

@@ -31,6 +31,10 @@ class Pace(BaseModel):
     backoff: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.5
     cluster: str | None = None
     share: int | None = None
+    wait: bool = True
+    max_waves: _Count = 3
+    fallback_model: dict[str, Any] | None = None
+    escalation_model: dict[str, Any] | None = None
     all_at_once: bool = False  # for load tests: all of the budget may be in flight
 
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from budgets import Ledger
 from fanout.journal.accounts import Books
 from fanout.records.errors import InputError
 from fanout.records.estimates import Estimate, PlannedTask
 from fanout.records.plan import Plan
+from fanout.records.spelling import option
 from fanout.records.strategies import STRATEGIES
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.run.funds import Funds
 from fanout.run.job import Job
+from fanout.run.loads import Load, alternatives, at_once, waves_of
 from fanout.run.stage import Cost, Results
 from fanout.run.working import Work
 
@@ -42,7 +45,7 @@ def estimate(
         given = funds.allot(list(map(work.bid, todo)), work.rounds)
         shares = {each: (share, work.cost(each)) for each, share in zip(todo, given, strict=True)}
     planned = [each.task for each in tasks if each.source is None]
-    return Estimate(
+    estimated = Estimate(
         goal=job.settings.goal,
         model=job.settings.model["name"],
         strategy=STRATEGIES[job.settings.strategy],
@@ -58,6 +61,17 @@ def estimate(
         warnings=(*warnings, *short),
         amounts=amounts,
     )
+    kept = spent + sum(stage.least_reserve(results) for stage in stages)
+    return with_loads(estimated, job, [load for each in forecasts for load in each.loads], kept)
+
+
+def with_loads(estimated: Estimate, job: Job, loads: Sequence[Load], kept: int) -> Estimate:
+    """With the workers' other ways and their waves. The money that is `kept` is not theirs."""
+    amounts = dict(estimated.amounts)
+    if waves := waves_of(loads, job.budget.grant - kept):
+        amounts["one_wave"] = one_wave = job.budget.unit.round_up(kept + at_once(loads))
+        amounts["enough"] = max(amounts["enough"] or 0, one_wave)
+    return replace(estimated, amounts=amounts, alternatives=alternatives(loads), waves=waves)
 
 
 def amounts_of(
@@ -100,4 +114,15 @@ def require_enough(job: Job, estimated: Estimate) -> None:
         raise InputError(
             f"a budget of {unit.show(limit)} cannot cover {what}; "
             f"give at least {unit.show(unit.round_up(least))}"
+        )
+
+
+def require_few_waves(job: Job, estimated: Estimate) -> None:
+    if estimated.waves > job.pace.max_waves:
+        unit, at_once = job.budget.unit, estimated.amounts["one_wave"] or 0
+        more = f", or give a budget of {unit.show(at_once)}, which holds all of a wave at once"
+        raise InputError(
+            f"this job needs about {estimated.waves} waves of batches, each of which can take a "
+            f"day; allow them with {option('max_waves')}"
+            + (more if job.budget.grant < at_once else ", or use the flex tier")
         )

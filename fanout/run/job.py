@@ -80,8 +80,13 @@ class Job:
     stages: Sequence[Stage]
 
     @property
+    def batched(self) -> bool:
+        return any(each.batched for each in self.models)
+
+    @property
     def models(self) -> list[Terms]:
-        return list(dict.fromkeys(terms for stage in self.stages for terms in stage.models))
+        named = (terms for stage in self.stages for terms in stage.models)
+        return list(dict.fromkeys(each for terms in named for each in terms.with_others()))
 
 
 @dataclass(frozen=True, slots=True)

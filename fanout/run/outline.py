@@ -73,7 +73,7 @@ class Outline:
     def _reusing(self, earlier: Row | None) -> Reuse | None:
         if earlier is None:
             return None
-        return Reuse(self._journal, self._job.settings, earlier, self.tasks)
+        return Reuse(self._journal, self._job.settings, self._job.pace, earlier, self.tasks)
 
     def _add(self, task: Task, source: str | None = None, part: Part | None = None) -> TaskState:
         state = TaskState(len(self.tasks), task, source, part)

@@ -18,6 +18,7 @@ from fanout.records.plan import Plan, Task
 from fanout.records.plan_text import parse_tasks
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import clip, counted, digest, storable
+from fanout.run.loads import Load
 from fanout.run.stage import (
     BYTES_A_TOKEN,
     SHORT_REPLY,
@@ -114,7 +115,8 @@ class Planning(Stage):
             expected + max(own, self._least_task) * (not results.unknown),
             2 * self.reserve(results) + _USUAL_TASKS * task.worst,  # a plan is repaired once
         )
-        return Forecast(cost, results.awaiting(_USUAL_TASKS), _USUAL_TASKS)
+        load = Load.of(self._work.briefing.terms, [task], self._work.share, _USUAL_TASKS)
+        return Forecast(cost, results.awaiting(_USUAL_TASKS), _USUAL_TASKS, [load])
 
     def owed(self, run: Run, results: Results) -> Owed | None:
         return Owed(self._task.need, results.awaiting(1)) if self._due(run) else None

@@ -9,7 +9,7 @@ from dataclasses import replace
 from fanout.journal import Journal, Row, calls, codec, notes, tasks, texts
 from fanout.records.answers import Answer
 from fanout.records.documents import Document
-from fanout.records.settings import Settings
+from fanout.records.settings import Pace, Settings
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import counted
 from fanout.run.corpus import Corpus
@@ -28,13 +28,19 @@ class Reuse:
     """Marks what can be reused of the `earlier` run as trusted."""
 
     def __init__(
-        self, journal: Journal, settings: Settings, earlier: Row, states: Sequence[TaskState]
+        self,
+        journal: Journal,
+        settings: Settings,
+        pace: Pace,
+        earlier: Row,
+        states: Sequence[TaskState],
     ) -> None:
         self.earlier = earlier
         self._journal = journal
         self._settings = settings
         self._states = states
-        self._model: str = settings.model["name"]
+        models = (settings.model, pace.fallback_model, pace.escalation_model)
+        self._models = {each["name"] for each in models if each}
         self._fields = None if settings.fields is None else Fields(settings.fields)
         self._taken: list[tuple[TaskState, Row, TaskState]] = []
         self._erased = self._by_another = 0
@@ -88,7 +94,7 @@ class Reuse:
             done = old.verdict == TRUSTED and old.same_as is None
             if not (done and old.part and old.part.text in self._wanted):
                 continue
-            if old.model != self._model:
+            if old.model not in self._models:
                 self._by_another += 1
             elif may_have_erased and not old.tokens and not self._said_nothing(run, old):
                 self._erased += 1

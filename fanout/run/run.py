@@ -14,8 +14,10 @@ import trio
 
 from budgets import Ledger, Share
 from fanout.gate import Gate, Link, ModelClient, Terms
+from fanout.gate.collector import Collector
 from fanout.gate.draws import Draw
 from fanout.gate.exposure import Exposure
+from fanout.gate.outbox import Outbox
 from fanout.gate.slots import SharedSlots, Slots
 from fanout.host import Host, ungrouped
 from fanout.journal import RunLog, accounts, calls, effects, tasks
@@ -56,6 +58,7 @@ class Run:
         links: Mapping[Terms, Link],
         host: Host,
         events: Events,
+        collector: Collector,
         *,
         concurrency: int,
         shared_slots: SharedSlots | None = None,
@@ -89,26 +92,30 @@ class Run:
             *(self.funds.spare_of_budget, exposure, asked_to_stop, self._draw),
         )
         slots = Slots(concurrency, shared_slots)
-        self.clients = {
-            terms: ModelClient(self.gate, terms, link, job.pace, slots)
-            for terms, link in links.items()
-        }
+        self.outbox = Outbox(self.gate, job.pace, collector)
+        self.clients: dict[Terms, ModelClient] = {}
+        for terms in job.models:
+            fallback = self.clients[terms.fallback] if terms.fallback else None
+            self.clients[terms] = ModelClient(
+                self.gate, terms, links[terms], job.pace, slots, self.outbox, fallback
+            )
         self.dispatch = self._dispatch()
         self.scheduler = Scheduler(
             self.gate, self.funds, events, self.dispatch.state, concurrency, deadline
         )
         self._failures: dict[str, int] = log.notes("failures")
 
-    async def drive(self, until: int | None = None) -> None:
+    async def drive(self, until: int | None = None, stopped: Stopped | None = None) -> None:
         """Go as far as possible, and leave the run's status in the journal whatever happens.
 
-        A run that is driven only `until` some number of its stages ends as planned.
+        A run that is driven only `until` some number of its stages ends as planned. One that is
+        `stopped` already is only closed.
         """
         log, job = self.log, self.job
         log.open(job.settings, job.pace, job.budget)
         try:
             async with self._drawing():
-                error = await self._until_stopped(job.stages[:until])
+                error = stopped or await self._until_stopped(job.stages[:until])
             await log.flush()
             if error is not None and self.gate.interrupted is not None:
                 log.close("interrupted")
@@ -141,7 +148,7 @@ class Run:
         attempt = self.gate.attempt(stage.name, step, number, share, worker=False, new=False)
         continuations = self.job.settings.continuations
         try:
-            yield Caller(self.clients[terms], attempt, role, self.prompts, continuations)
+            yield Caller(self.clients[terms.live], attempt, role, self.prompts, continuations)
         except Excluded as error:
             if error.reason in _BAD_REPLIES and not isinstance(error, ContextFull):
                 self._failures[step] = number
@@ -176,6 +183,7 @@ class Run:
             answer = self.log.answer
             try:
                 await stage.run(self)
+                await self.outbox.submit()
             except Stopped as error:
                 return error
             if isinstance(self.gate.stopped, JournalError):

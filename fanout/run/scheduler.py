@@ -14,7 +14,7 @@ from budgets import Share
 from budgets.division import apportion
 from fanout.gate import Attempt, Gate, Terms
 from fanout.host import ungrouped
-from fanout.journal import calls
+from fanout.journal import calls, effects
 from fanout.journal.calls import Spent
 from fanout.records.errors import JournalError, Stopped, Waiting
 from fanout.records.events import Events
@@ -26,6 +26,7 @@ from merge import Piece, Reason, Result, Trusted, Untrusted, Verdict
 
 # These never ran, so there is nothing to retry; whether they can run now is simply decided again.
 _NEVER_RAN = (Reason.UNFUNDED, Reason.BLOCKED)
+_BAD_REPLIES = (Reason.UNGROUNDED, Reason.CHECK_FAILED, Reason.EMPTY, Reason.REPEATING)
 _SMALLEST_WAVE = 3
 
 
@@ -42,7 +43,10 @@ class Assignment:
 
 
 class Labour(Protocol):
-    """What a stage tells the scheduler of its assignments."""
+    """What a stage tells the scheduler of its assignments.
+
+    One whose tasks are `escalated` is bid for and done on the escalation's terms.
+    """
 
     terms: Terms
 
@@ -120,6 +124,30 @@ class Scheduler:
                 while self._advance(labour, wave, nursery):
                     await self._gate.waiters.changed()
         self._gate.expect(math.inf)
+
+    async def escalate(self, terms: Terms, states: Sequence[TaskState]) -> bool:
+        """After a `run`, reopen the tasks with a bad reply and no effect, for the stronger model.
+
+        Those that waited for them are reopened too. True if there are any, for another `run`.
+        """
+        log, late = self._gate.log, trio.current_time() >= self._deadline
+        if terms.escalation is None or self.waiting or self._gate.stopped or late:
+            return False
+        await log.flush()
+        bad = [
+            each
+            for each in states
+            if each.verdict in _BAD_REPLIES
+            and each.share is not None  # a copy has none
+            and not each.escalated
+            and not effects.had_by(log.journal, log.run, each.id, up_to_attempt=each.attempt)
+        ]
+        for each in bad:
+            each.escalate()
+        for each in states if bad else ():
+            if each.verdict == Reason.BLOCKED or (each.same_as and each.verdict != TRUSTED):
+                each.reopen()
+        return bool(bad)
 
     def _link(self, assignments: Sequence[Assignment], known: Mapping[str, TaskState]) -> None:
         """Tie these to the tasks that they wait for, and pass on the verdicts already given."""
@@ -240,8 +268,9 @@ class Scheduler:
         if new and first.task.depends_on:
             need = labour.bid(assignment).cost.need
             share = self._funded[assignment] = self._funds.enlarged(share, need)
+        model = labour.terms.for_attempt(escalated=first.escalated).endpoint.name
         for state in assignment.tasks:
-            state.start(share.limit, labour.terms.endpoint.name, assignment.name)
+            state.start(share.limit, model, assignment.name)
             self._gate.log.start(state)
             self._events.emit("task_started", task=state.id, attempt=state.attempt)
         attempt = self._gate.attempt(
@@ -270,6 +299,8 @@ class Scheduler:
                     f"task {assignment.name} went another way than before it was resumed: it never "
                     f"asked again for its step '{unasked[0]}', so its code or inputs differ",
                 )
+            for state in assignment.tasks:
+                state.credit(attempt.model)
             if assignment.tasks[0].pack is not None:
                 weights = [state.part.tokens + 1 if state.part else 1 for state in assignment.tasks]
                 for state, part in zip(
@@ -281,7 +312,19 @@ class Scheduler:
         self._gate.waiters.poke()
 
     def _exclude(self, assignment: Assignment, reason: Reason, note: str) -> list[TaskState]:
-        return self._judge(assignment, [Untrusted(s.id, reason, note) for s in assignment.tasks])
+        if assignment.tasks[0].before is None:
+            verdicts = [Untrusted(each.id, reason, note) for each in assignment.tasks]
+            return self._judge(assignment, verdicts)
+        self._hand_back(assignment)
+        why = "the budget ran out" if reason is Reason.UNFUNDED else "the deadline passed"
+        self._gate.log.note("warning", f"{why} before every bad reply had its second attempt")
+        for state in assignment.tasks:
+            state.stand()
+        return list(assignment.tasks)
+
+    def _hand_back(self, assignment: Assignment) -> None:
+        if (share := self._funded.pop(assignment, None)) is not None:
+            self._funds.close(share)
 
     def _judge(
         self,
@@ -289,8 +332,7 @@ class Scheduler:
         verdicts: Sequence[Verdict],
         size: Callable[[Trusted], tuple[int, int]] = lambda _: (0, 0),
     ) -> list[TaskState]:
-        if (share := self._funded.pop(assignment, None)) is not None:
-            self._funds.close(share)
+        self._hand_back(assignment)
         for state, verdict in zip(assignment.tasks, verdicts, strict=True):
             if isinstance(verdict, Trusted):
                 state.trust(*size(verdict))

@@ -14,6 +14,7 @@ from fanout.records.tasks import TaskState
 from merge import Piece
 
 if TYPE_CHECKING:
+    from fanout.run.loads import Load
     from fanout.run.run import Run
 
 BYTES_A_TOKEN = 5  # of prose that is not written yet, to be on the safe side
@@ -75,13 +76,16 @@ class Cost:
     """What one task, or a whole stage, should cost and could cost.
 
     With `need` it can start, and `ample` should see it to its end. `worst` has every step at its
-    worst.
+    worst. A worker's cost is `expected` of so many `calls`, with this `input` and `output` in all.
     """
 
     need: int = 0
     expected: int = 0
     ample: int = 0
     worst: int = 0
+    calls: int = 1
+    input: int = 0
+    output: int = 0
 
 
 def whole_need(costs: Sequence[Cost]) -> int:
@@ -101,6 +105,7 @@ class Forecast:
     cost: Cost
     results: Results
     assumed: int = 0
+    loads: Sequence[Load] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -17,6 +17,7 @@ from fanout.records.spelling import option
 from fanout.records.tasks import TRUSTED, WORK, TaskState
 from fanout.run.corpus import load
 from fanout.run.funds import Bid
+from fanout.run.loads import Load
 from fanout.run.scheduler import Assignment, measure, needs_retry, reopen
 from fanout.run.stage import (
     BYTES_A_TOKEN,
@@ -57,6 +58,8 @@ class Work(Stage):
         self.models = (briefing.terms,)
         self.briefing = briefing
         self.rounds = rounds
+        stronger = briefing.terms.escalation
+        self._stronger = briefing.on(stronger) if stronger else None
         self._observation = max((tool.limit for tool in briefing.tools), default=0) + 500
         self._tool_cost = max((tool.cost for tool in every(briefing.tools)), default=0)
         reader = Brief(Task("_", "_"), document=Source("_", ""))
@@ -65,11 +68,21 @@ class Work(Stage):
         briefing.terms.require_room(briefing.room)
 
     async def run(self, run: Run) -> None:
+        own = [each for each in run.tasks.values() if each.stage == self.name]
+        await self._do_open_tasks(run)
+        while await run.scheduler.escalate(self.briefing.terms, own):
+            await self._do_open_tasks(run)
+
+    def briefing_of(self, state: TaskState) -> Briefing:
+        return self._stronger if state.escalated and self._stronger else self.briefing
+
+    async def _do_open_tasks(self, run: Run) -> None:
         assignments = self._assignments(run)
         if assignments or self.name == WORK:
             left = sum(each.verdict is None for each in run.tasks.values())
             run.events.emit("working", tasks=len(run.tasks), todo=left, stage=self.name)
-            labour = _Labour(self, run, self.briefing.terms)
+            peers = sum(not each.tasks[0].same_as for each in assignments) > 1
+            labour = _Labour(self, run, self.briefing.terms, peers)
             await run.scheduler.run(labour, assignments, run.tasks, self.rounds)
 
     def todo(self, states: Sequence[TaskState]) -> list[TaskState]:
@@ -88,8 +101,13 @@ class Work(Stage):
                 f"give {option('share')} at least {show(self.briefing.terms.unit.round_up(least))}"
             )
         expected, worst = sum(e.expected for e in costs), sum(e.worst for e in costs)
+        if self._stronger is not None:
+            worst += sum(self.cost(replace(each, escalated=True)).worst for each in todo)
         total = Cost(least, expected, whole_need(short), worst)
-        return Forecast(total, results.awaiting(len(costs)))
+        planned = [each.task for each in tasks if each.source is None]
+        chain = Plan(planned).longest_chain() if planned else 1
+        load = Load.of(self.briefing.terms, costs, self.share, chain=chain)
+        return Forecast(total, results.awaiting(len(costs)), loads=[load])
 
     def owed(self, run: Run, results: Results) -> Owed | None:
         """Documents are taken to cost, and to yield, twice what those that are done did.
@@ -125,13 +143,14 @@ class Work(Stage):
         cost = self.cost(state, known, reply)
         weight = max(cost.need, state.least, 1) if state.part else state.task.weight
         exact = weight if isinstance(weight, int) else Fraction(str(weight))
-        return Bid.of(cost, state.least, exact, self.share)
+        return Bid.of(cost, state.least, exact, None if state.escalated else self.share)
 
     def cost(
         self, state: TaskState, known: Mapping[str, TaskState] = {}, reply: int | None = None
     ) -> Cost:
         """`known` may have the results that it is shown. A `reply` lowers its output cap."""
-        task, briefing, terms = state.task, self.briefing, self.briefing.terms
+        task, briefing = state.task, self.briefing_of(state)
+        terms = briefing.terms
         if state.part is not None:
             count, size = self._part_reader if state.part.of > 1 else self._reader
             count += state.part.tokens
@@ -149,19 +168,21 @@ class Work(Stage):
         cap = briefing.cap if reply is None else terms.lowered(briefing.cap, reply)
         first = terms.price.worst(size, cap)
         if not briefing.specs(task):
-            return Cost(first, terms.usual(count, USUAL_REPLY), first, first)
+            return Cost(first, terms.usual(count, USUAL_REPLY), first, first, 1, count, USUAL_REPLY)
         growth, steps = self._observation + cap * BYTES_A_TOKEN, max(briefing.settings.max_steps, 2)
         worst = [
             terms.price.worst(size + step * growth, cap) + self._tool_cost * (step > 0)
             for step in range(steps)
         ]
-        usual = [
-            terms.usual(count + step * self._observation // 8, USUAL_REPLY) for step in range(steps)
-        ]
+        counts = [count + step * self._observation // 8 for step in range(steps)]
+        usual = [terms.usual(each, USUAL_REPLY) for each in counts]
         # A later call is held at the provider's count of the one before, plus what is new.
         need, expected = sum(worst[:2]), sum(usual[:_USUAL_TOOL_STEPS]) + self._tool_cost
         ample = min(need + 2 * sum(usual[1:]) + self._tool_cost * (steps - 2), sum(worst))
-        return Cost(need, expected, ample, sum(worst))
+        taken = counts[:_USUAL_TOOL_STEPS]
+        return Cost(
+            need, expected, ample, sum(worst), len(taken), sum(taken), len(taken) * USUAL_REPLY
+        )
 
     def _opening(self, brief: Brief) -> tuple[int, int]:
         """A realistic count and a bound of a worker's first request."""
@@ -205,6 +226,7 @@ class _Labour:
     stage: Work
     run: Run
     terms: Terms
+    peers: bool
 
     def bid(self, assignment: Assignment, reply: int | None = None) -> Bid:
         state, code = assignment.tasks[0], self.run.job.code
@@ -219,9 +241,10 @@ class _Labour:
     async def work(self, assignment: Assignment, attempt: Attempt) -> Sequence[Verdict]:
         run, code = self.run, self.run.job.code
         continuations = run.job.settings.continuations
+        briefing = self.stage.briefing_of(assignment.tasks[0])
         worker = Worker(
-            self.stage.briefing,
-            Caller(run.clients[self.terms], attempt, "work", run.prompts, continuations),
+            briefing,
+            Caller(run.clients[briefing.terms], attempt, "work", run.prompts, continuations),
             run.dispatch,
             function=code.worker,
             policy=code.policy,
@@ -244,7 +267,9 @@ class _Labour:
         earlier: tuple[str, ...] = ()
         if state.attempt > 1:
             earlier = effects.had_by(log.journal, log.run, task.id, up_to_attempt=state.attempt - 1)
-        return Brief(task, state.finding_prefix, document, which, inputs, earlier, header)
+        return Brief(
+            task, state.finding_prefix, document, which, inputs, earlier, header, self.peers
+        )
 
 
 def _starved(run: Run, state: TaskState) -> bool:

@@ -44,8 +44,8 @@ class Tally:
         self._sums = sums = Counter[str]()
         wasted = waste_test(journal, run["id"])
         for call in journal.rows(
-            "SELECT stage, task, attempt, role, kind, state, barren, hold, cost, input, output"
-            " FROM calls WHERE run = ?",
+            "SELECT stage, task, attempt, role, kind, state, barren, hold, cost, input, output,"
+            " cached, saved FROM calls WHERE run = ?",
             run["id"],
         ):
             cost = call["cost"]
@@ -56,6 +56,8 @@ class Tally:
             sums["calls"] += call["kind"] == "model"
             sums["input"] += call["input"]
             sums["output"] += call["output"]
+            sums["cached"] += call["cached"]
+            sums["saved"] += call["saved"]
             sums["overrun"] += max(cost - call["hold"], 0)
             if call["state"] == "uncertain":
                 sums["uncertain"] += cost
@@ -93,4 +95,6 @@ class Tally:
             calls=sums["calls"],
             input_tokens=sums["input"],
             output_tokens=sums["output"],
+            cached_tokens=sums["cached"],
+            cache_saved=exact(unit, abs(sums["saved"])).copy_sign(sums["saved"]),
         )

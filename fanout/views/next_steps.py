@@ -54,7 +54,11 @@ class _Steps:
     def all(self) -> Iterator[NextStep]:
         report = self._report
         yield from map(self._decide, report.pending)
-        if report.status == "running":
+        yield from self._batches()
+        if report.status == "submitted":
+            yield self._resume("To collect what has ended, and go on", {})
+            yield NextStep("wait", "Or, to cancel what is out", (self._command("stop"),))
+        elif report.status == "running":
             yield NextStep("wait", "To see how far it has come", (self._command("show"),))
         elif report.status in ("waiting", "interrupted", "planned"):
             yield self._resume("Then" if report.pending else "To carry on", {})
@@ -74,6 +78,18 @@ class _Steps:
             text = f"{which} waits for approval"
             commands = tuple(self._command(verb, call.call) for verb in ("approve", "deny"))
         return NextStep("decide", text, commands, call.call)
+
+    def _batches(self) -> Iterator[NextStep]:
+        for each in self._report.batches:
+            holds = self._unit.show(self._amount(each.held))
+            which = f"Batch {each.batch}, of {counted(each.calls, 'call')}, holds {holds}"
+            if each.state == "in_doubt":
+                choices = ("--happened", "--not-happened")
+                commands = tuple(self._command("resolve", each.batch, how) for how in choices)
+                text = f"{which} and is in doubt ({each.said}). Say whether the provider ran it"
+                yield NextStep("decide", text, commands)
+            elif each.state in ("creating", "out"):
+                yield NextStep("wait", f"{which}. When last seen: {each.said or 'being created'}.")
 
     def _finish(self, finish: Finish) -> Iterator[NextStep]:
         options: Options = {}

@@ -12,7 +12,7 @@ from itertools import groupby
 from typing import Any
 
 from budgets import Unit
-from fanout.journal import Journal, Row, codec, effects, notes
+from fanout.journal import Journal, Row, batches, codec, effects, notes
 from fanout.journal.table import table_of
 from fanout.journal.tasks import Remarks
 from fanout.records.answers import Answer
@@ -24,6 +24,7 @@ from fanout.views.bills import Tally, exact
 from fanout.views.next_steps import next_steps
 from fanout.views.places import Places
 from fanout.views.report import (
+    BatchReport,
     CaveatReport,
     CitationReport,
     Dropped,
@@ -105,6 +106,7 @@ class _Reader:
                 *of_projection,
                 *table.warnings(counts),
             ],
+            batches=list(self._batches()),
             finish=self._finish(),
             projection=projection,
             stages=[
@@ -119,6 +121,13 @@ class _Reader:
             caveats=spooled(CaveatReport, caveats),
             dropped=spooled(Dropped, self._dropped(answer)),
         )
+
+    def _batches(self) -> Iterator[BatchReport]:
+        held = batches.held(self._journal, self._run["id"])
+        for each in batches.of_run(self._journal, self._run["id"]):
+            seen = each["id"], each["state"], each["said"], each["lines"], each["done"]
+            amount = exact(self._run["unit"], held.get(each["number"], 0))
+            yield BatchReport(f"b{each['number']}", *seen, held=amount)
 
     def _remarks(self) -> Iterator[tuple[str, Remarks]]:
         sql = (

@@ -86,7 +86,10 @@ class CitationReport:
 
 @dataclass(frozen=True, slots=True)
 class Bill:
-    """`total` is `work` plus `coordination`, and includes `uncertain`."""
+    """`total` is `work` plus `coordination`, and includes `uncertain`.
+
+    `cache_saved` is what reading `cached_tokens` took off it, less the surcharge on writes.
+    """
 
     unit: str
     budget: Decimal | None
@@ -100,6 +103,24 @@ class Bill:
     calls: int
     input_tokens: int
     output_tokens: int
+    cached_tokens: int = 0
+    cache_saved: Decimal = Decimal(0)
+
+
+@dataclass(frozen=True, slots=True)
+class BatchReport:
+    """`batch` is our name for it and `id` the provider's. `held` is neither spent nor free yet.
+
+    `said` is the provider's last word on it, or what went wrong.
+    """
+
+    batch: str
+    id: str | None
+    state: str
+    said: str
+    calls: int
+    done: int
+    held: Decimal
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +206,7 @@ class Report(Generic[T]):
     warnings: list[str]
     finish: Finish | None
     projection: Projection | None
+    batches: list[BatchReport] = field(default_factory=list)
     caveats: Sequence[CaveatReport] = field(default_factory=list)
     dropped: Sequence[Dropped] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)

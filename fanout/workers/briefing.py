@@ -13,7 +13,7 @@ from fanout.records.plan import Task
 from fanout.records.settings import Settings
 from fanout.records.text import clip, even_limits
 from fanout.tools import Tool, tool
-from fanout.workers.caller import overhead
+from fanout.workers.caller import History, overhead
 from fanout.workers.fields import QUOTE_TOKENS, Fields
 from fanout.workers.prompts import fill, joined, prompts_of
 from fanout.workers.values import schema_of
@@ -36,7 +36,8 @@ def tick(item: str | int, note: str = "") -> None:
 class Brief:
     """All that one worker is given. Its findings are numbered under `prefix`.
 
-    `part` says in words which part of its document it holds, unless it holds all of it.
+    `part` says in words which part of its document it holds, unless it holds all of it. It has
+    `peers` if other workers are given the same instructions.
     """
 
     task: Task
@@ -46,6 +47,7 @@ class Brief:
     inputs: Sequence[Trusted] = ()
     earlier_effects: Sequence[str] = ()
     header: Source | None = None
+    peers: bool = False
 
     @property
     def read(self) -> list[Source]:
@@ -82,6 +84,9 @@ class Briefing:
         prompt = sum(tokens.estimate(each.text) for each in sample) + overhead(self._specs) // 3
         self.room = terms.room(prompt, self.cap)
 
+    def on(self, terms: Terms) -> Briefing:
+        return Briefing(self.settings, terms, self.tools)
+
     @property
     def part_room(self) -> int:
         """The most tokens of a document that one task reads. Tools need space for what they say."""
@@ -105,6 +110,11 @@ class Briefing:
             parts.append(f"{prompts.earlier_effects}\n{effects}")
         system = self._instructions(task, reads=document is not None)
         return [Message("system", system), Message("user", joined(*parts))]
+
+    def history(self, brief: Brief) -> History:
+        system, user = self.opening(brief)
+        common = len(system.text) + len(self._goal) if brief.peers else 0
+        return History((system, user), self.specs(brief.task), common)
 
     def inputs(self, brief: Brief) -> tuple[list[Piece], list[Gap]]:
         """The results that a task depends on, as it is shown them, and what had to be cut."""

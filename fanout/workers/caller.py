@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from fanout.gate import Attempt, ModelClient
 from fanout.records import tokens
-from fanout.records.errors import ContextFull, CutOff, Excluded
+from fanout.records.errors import ContextFull, CutOff, Excluded, Malformed
 from fanout.records.messages import Ending, Message, Reply, Request, ToolSpec
 from fanout.records.settings import Role
 from fanout.workers.prompts import Prompts, fill
@@ -20,6 +20,7 @@ from merge import Reason, Removal
 T = TypeVar("T")
 
 _NOT_THE_ANSWER = "it was taken for reasoning, or was not text"
+_CORRECTIONS = 2
 # Chat templates add tokens that no text accounts for; some providers add a whole prompt for tools.
 _PER_REQUEST, _PER_MESSAGE, _PER_TOOL, FOR_TOOLS = 64, 16, 64, 600
 
@@ -43,9 +44,15 @@ def overhead(tools: Sequence[ToolSpec]) -> int:
 
 
 class History:
-    """Bytes overcount prose fourfold, so once a provider has counted, its count is used."""
+    """Bytes overcount prose fourfold, so once a provider has counted, its count is used.
 
-    def __init__(self, messages: Iterable[Message], tools: tuple[ToolSpec, ...] = ()) -> None:
+    `common` and `shared` say what is worth caching, as in a `Request`.
+    """
+
+    def __init__(
+        self, messages: Iterable[Message], tools: tuple[ToolSpec, ...] = (), common: int = 0
+    ) -> None:
+        self.common, self.shared = common, 0
         self.messages = list(messages)
         self.tools = tools
         self._counted = 0
@@ -53,6 +60,9 @@ class History:
 
     def bound(self) -> int:
         return self._count + bound(self.messages[self._counted :])
+
+    def will_be_read_again(self) -> None:
+        self.shared = len(self.messages)
 
     def counted(self, count: int) -> None:
         """A request that held all these messages, and maybe more, was this many tokens."""
@@ -133,8 +143,13 @@ class Caller:
         size = history.bound() + bound(extra)
         left = 3 * cap if total is None else total
         text, continuations = "", self.continuations
+        corrections = _CORRECTIONS if self.prompts.malformed else 0
         for piece in itertools.count():
-            request = Request((*history.messages, *extra), min(cap, left), history.tools)
+            request = Request(
+                *((*history.messages, *extra), min(cap, left), history.tools),
+                shared=history.shared,
+                common=history.common,
+            )
             if schema is not None and not text:  # or it would start the JSON again
                 request = self.client.with_schema(request, schema)
                 size += self.client.terms.endpoint.schema_size(request)
@@ -143,8 +158,13 @@ class Caller:
                     self.attempt, self.role, request, size, continuation=piece > 0
                 )
             except Excluded as error:
-                error.output = text or None
-                raise
+                if not (isinstance(error, Malformed) and corrections):
+                    error.output = text or error.output
+                    raise
+                added = _answered(error.written, self.prompts.malformed)
+                extra += added
+                size, corrections = size + bound(added), corrections - 1
+                continue
             said = reply.message
             text += said.text
             self.removed.extend(Removal(each, _NOT_THE_ANSWER) for each in reply.removed)
@@ -152,9 +172,10 @@ class Caller:
             starved = sent_cap < request.max_output
             continuations -= not starved
             if reply.usage is not None:
-                size = reply.usage.input
                 left -= 0 if starved and not said.text else reply.usage.output
-                history.counted(size)
+                if self.client.fallback is None:  # one model's count is no bound on another's
+                    size = reply.usage.input
+                    history.counted(size)
             may_continue = continuations >= 0 and left > 0
             full = self.client.terms.endpoint.context_filled(reply, sent_cap)
             move = recovery_from(reply, context_full=full, may_continue=may_continue)
@@ -166,8 +187,7 @@ class Caller:
             if move is Recovery.GIVE_UP:
                 break
             # A cut call is left out: providers refuse a history with broken arguments.
-            added = [Message("assistant", said.text)] if said.text.strip() else []
-            added.append(Message("user", self._follow_up(move)))
+            added = _answered(said.text, self._follow_up(move))
             extra += added
             size += bound(added)
         raise CutOff(text or None)
@@ -178,6 +198,10 @@ class Caller:
             Recovery.RESEND_CALL: self.prompts.cut_call,
             Recovery.THINK_LESS: self.prompts.cut_reasoning,
         }[move]
+
+
+def _answered(said: str, told: str) -> list[Message]:
+    return [*([Message("assistant", said)] if said.strip() else []), Message("user", told)]
 
 
 def _require_success(reply: Reply, text: str) -> None:

@@ -12,7 +12,7 @@ from fanout.records.plan import Check, Plan, Task
 from fanout.records.text import counted
 from fanout.tools import Dispatch, Observation, call_name, canonical, complaint_of
 from fanout.workers.briefing import Brief, Briefing, tick
-from fanout.workers.caller import Caller, History
+from fanout.workers.caller import Caller
 from fanout.workers.fields import misquoted
 from fanout.workers.policies import Policy, as_message
 from fanout.workers.prompts import Prompts, fill
@@ -43,7 +43,7 @@ class Conversation:
         self._policy = policy
         self._failed_check = failed_check
         self._prompts = briefing.prompts
-        self._history = History(briefing.opening(brief), briefing.specs(brief.task))
+        self._history = briefing.history(brief)
         items = brief.task.checklist
         self._checklist = _Checklist(items, self._complaint_of) if isinstance(items, Plan) else None
         self._repeats = _Repeats()
@@ -99,6 +99,9 @@ class Conversation:
         reminders = [self._checklist.restate(self._prompts)] if self._checklist else []
         if last and history.tools:
             reminders.append(self._prompts.last_step)
+        # A document may be answered at once, and a write to the cache pays only if it is read.
+        if history.tools and not last and (self.used_tools or self._brief.document is None):
+            history.will_be_read_again()
         tail = "\n\n".join(reminders)
         if self._policy is not None:
             extra = [Message("user", tail)] if tail else []

@@ -162,7 +162,9 @@ class PackWorker:
         caller = self._caller if len(pack) == 1 else replace(self._caller, continuations=0)
         cut = None
         try:
-            reply = await self._complete(caller, self._opening(prompt, True, quotes), pack, quotes)
+            reply = await self._complete(
+                caller, self._opening(prompt, pack[0], True, quotes), pack, quotes
+            )
         except Excluded as error:
             if not error.output or error.reason not in (Reason.TRUNCATED, Reason.OVER_BUDGET):
                 raise
@@ -183,7 +185,7 @@ class PackWorker:
         assert brief.document is not None
         part = fill(prompts.row_part, part=brief.part) if brief.part else None
         prompt = joined(part, fence("document", row.text, brief.document.address))
-        history = self._opening(prompt, False, quotes)
+        history = self._opening(prompt, row, False, quotes)
         while row.tries < TRIES:
             reply = await self._complete(self._caller, history, [row], quotes, packed=False)
             if is_refusal(reply):
@@ -199,9 +201,10 @@ class PackWorker:
             history.messages += [Message("assistant", reply or "."), Message("user", told)]
         raise Excluded(Reason.CHECK_FAILED, row.complaint, reply)
 
-    def _opening(self, prompt: str, packed: bool, quotes: bool) -> History:
+    def _opening(self, prompt: str, first: _Row, packed: bool, quotes: bool) -> History:
         system = self._instructions.system(packed=packed, quotes=quotes)
-        return History([Message("system", system), Message("user", prompt)])
+        common = len(system) if first.brief.peers else 0
+        return History([Message("system", system), Message("user", prompt)], common=common)
 
     async def _complete(
         self,

@@ -112,6 +112,10 @@ class Prompts:
     rejected: str = "That was not accepted: $why\nMend it, and reply again in full."
     cut_text: str = "You were cut off. Go on from exactly where you stopped, repeating nothing."
     cut_call: str = "Your tool call was cut off, so it did not run. Send it again, whole."
+    malformed: str = (
+        "That reply was thrown out, because its tool call or JSON was not valid, and nothing ran. "
+        "Send it again, corrected."
+    )
     cut_reasoning: str = "You ran out of room before you answered. Think briefly, then answer."
 
     # The coordinator's.

@@ -1,0 +1,99 @@
+"""Driving a run whose calls go out in batches: a sitting, a wait for its wave, another sitting.
+
+Each sitting is a resume, so a process that waits and one that comes a day later do the same.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+
+import trio
+
+from fanout.gate.collector import Collector
+from fanout.journal import RunLog, batches
+from fanout.journal.batches import State
+from fanout.records.errors import Interrupted, Signalled, Stopped
+from fanout.records.messages import Fault
+from fanout.run.job import Job
+
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 60  # seconds between looks at a batch
+_HEED_EVERY = 0.1
+_TO_CANCEL = 2
+
+
+class Waves:
+    """`asked_to_stop` says whether somebody has. Only a signal leaves the batches running."""
+
+    def __init__(
+        self,
+        job: Job,
+        log: RunLog,
+        collector: Collector,
+        asked_to_stop: Callable[[], Interrupted | None],
+    ) -> None:
+        self._job, self._log, self._pace = job, log, job.pace
+        self._collector, self._asked_to_stop = collector, asked_to_stop
+
+    async def drive(self, sitting: Callable[[Stopped | None], Awaitable[bool]]) -> None:
+        """`sitting` drives the run, or ends it for the given reason. True if it had a wave."""
+        log, collector = self._log, self._collector
+        known = len(batches.of_run(log.journal, log.run))
+        if known and self._status() in ("partial", "failed"):
+            log.note("waves", "", known)  # whoever takes an ended run further asks for more of them
+            await log.flush()
+        while await self._all_in():
+            stopped, collector.stopped = collector.stopped or self._futile(known), None
+            if not await sitting(stopped):
+                return
+            await log.flush()
+            if (status := self._status()) not in ("submitted", "waiting"):
+                return
+            collector.stopped = None
+            if status == "submitted" and not (self._pace.wait or self._asked_to_stop()):
+                return
+
+    async def _all_in(self) -> bool:
+        """Wait for the open batches. If they are not all booked, the run is closed as it stands."""
+        log, job, collector = self._log, self._job, self._collector
+        if not batches.still_open(log.journal, log.run):
+            return True
+        log.open(job.settings, job.pace, job.budget)
+        log.close("interrupted")  # which the journal calls "submitted" while a batch is out
+        pause = max(self._pace.backoff, _SHORTEST_PAUSE)
+        while (asked := self._asked_to_stop()) is None:
+            if not (left := await collector.look()):
+                return True
+            trouble = collector.trouble
+            hopeless = trouble is not None and trouble.fault in (Fault.FATAL, Fault.REJECTED)
+            if hopeless or not self._pace.wait or all(e.state is State.IN_DOUBT for e in left):
+                log.close("waiting", trouble.message if trouble else None)
+                return False
+            with trio.move_on_after(pause):
+                while not self._asked_to_stop():  # noqa: ASYNC110 (another process may ask)
+                    await trio.sleep(_HEED_EVERY)
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
+        if not isinstance(asked, Signalled):
+            await cancel(log, collector)
+        return False
+
+    def _futile(self, known: int) -> Stopped | None:
+        """Whether all of this process's latest tries at making a batch came to nothing."""
+        tries = 1 + self._pace.retries
+        made = batches.of_run(self._log.journal, self._log.run)[known:][-tries:]
+        if sum(each["state"] == State.FAILED for each in made) < tries:
+            return None
+        return Stopped(f"no batch could be made ({made[-1]['said']}); resume to try again")
+
+    def _status(self) -> str:
+        return str(self._log.journal.run(self._log.name)["status"])
+
+
+async def cancel(log: RunLog, collector: Collector) -> None:
+    """Have a run's batches cancelled, and book those that end within a moment."""
+    until = trio.current_time() + _TO_CANCEL
+    while (left := await collector.look(cancel=True)) and not collector.trouble:
+        if trio.current_time() > until:
+            break
+        await trio.sleep(_TO_CANCEL / 5)
+    error = collector.trouble.message if collector.trouble else None
+    log.close("waiting" if left else "interrupted", error)
