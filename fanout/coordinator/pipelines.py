@@ -265,7 +265,8 @@ def _as_data(given: dict[str, Any]) -> dict[str, Any]:
     if "fields" in data:
         data["fields"] = inputs.fields_of(data["fields"])
     if data.get("codebook") is not None:
-        data["codebook"] = _codebook_of(data["codebook"])
+        data["remarks"] = []
+        data["codebook"] = _codebook_of(data["codebook"], data["remarks"].append)
     if isinstance(data.get("by"), str):
         data["by"] = [data["by"]]
     if inputs.is_path(outline := data.get("outline")) and not _is_outline(outline):
@@ -277,10 +278,10 @@ def _is_outline(given: object) -> bool:
     return isinstance(given, str) and (given.startswith("#") or "\n" in given)
 
 
-def _codebook_of(given: Any) -> dict[str, str]:
+def _codebook_of(given: Any, note: Callable[[str], None]) -> dict[str, str]:
     if inputs.is_path(given):
         pairs = []
-        for record in records_of(Path(given).expanduser(), lambda _: None):
+        for record in records_of(Path(given).expanduser(), note):
             cells = {name.strip().lower(): value for name, value in record.values.items()}
             if record.problem or HEADER[0] not in cells:
                 problem = record.problem or f"it needs the header {','.join(HEADER)}"

@@ -55,13 +55,21 @@ class Filtering(RowStage):
         return bool(row.items)
 
     def remarks(self, rows: Sequence[Row]) -> Iterator[str]:
-        if (condition := self.condition) is not None:
-            values = (row.value(condition.column, i) for row in rows for i in row.items or [{}])
-            if not all(map(condition.comparable, values)):
-                yield (
-                    f"stage {self.name} filtered out rows whose {condition.column} cannot be "
-                    f"compared with {condition.text}; they are in the table of rows"
-                )
+        if (condition := self.condition) is None:
+            return
+        column, text = condition.column, condition.text
+        values = [row.value(column, item) for row in rows for item in row.items or [{}]]
+        if not all(map(condition.comparable, values)):
+            yield (
+                f"stage {self.name} filtered out rows whose {column} cannot be compared with "
+                f"{text}; they are in the table of rows"
+            )
+        alike = {
+            e for e in values if isinstance(e, str) and e.strip().casefold() == text.casefold()
+        }
+        for each in sorted(alike) if condition.sign in ("=", "!=") else ():
+            if condition.holds(each) != (condition.sign == "="):
+                yield f"stage {self.name} takes {each!r} and {text!r} for different values"
 
     def _holds(self, row: Row, item: Mapping[str, Cell] | None) -> bool:
         if self.condition is not None:

@@ -66,6 +66,7 @@ class PipelineOutline:
             *intake.warnings,
             *self._whole_tables(),
         ]
+        self.warnings += [remark for each in self._stages for remark in each.spec.remarks]
         for stage, found in self._codebooks.items():
             self.warnings += [from_few(stage, found["rows"])] * (found["rows"] < FEW < len(intake))
         intake.shuffle()

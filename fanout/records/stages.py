@@ -33,6 +33,7 @@ class StageSpec(BaseModel):
     by: tuple[_Text, ...] = ()
     words: _Count | None = None
     outline: str | None = None
+    remarks: tuple[str, ...] = ()  # on what was guessed or skipped in its files
 
     @property
     def for_each_row(self) -> bool:

@@ -82,6 +82,21 @@ def test_conditions_and_counts_need_no_model():
     assert [row["input_status"] for row in report.rows()] == ["open"] * 10
 
 
+def test_a_condition_says_what_it_filtered_out_without_really_judging_it():
+    given = [{"city": "Köln", "size": "many"}, {"city": "köln", "size": "3"}]
+    for condition, said in (("city=köln", "'Köln' and 'köln'"), ("size>2", "cannot be compared")):
+        report = Coordinator().run_sync("Count", documents=given, where=condition, answer=False)
+        assert report.stages[0].filtered == 1
+        assert [said in each for each in report.warnings] == [True]
+
+
+def test_what_is_skipped_in_a_codebook_is_said(coordinator, tmp_path):
+    (book := tmp_path / "book.csv").write_text("Our themes\n\ntheme,description\na,b\nc,d\n")
+    report = run(coordinator, tickets(3), [Themes("About?", codebook=book)])
+    assert list(report.codebooks["themes"]) == ["a", "c", "other"]
+    assert any("book.csv" in each for each in report.warnings)
+
+
 def test_a_condition_comes_as_soon_as_its_column_exists(provider, coordinator):
     provider.script = knowing(by_intent)
     report = coordinator.run_sync(
