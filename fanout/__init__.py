@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from fanout.records.events import Event
     from fanout.records.messages import Message, ToolCall
     from fanout.records.plan import Plan, Task
+    from fanout.records.stages import Correction
     from fanout.records.strategies import Shape, Strategy, choose_strategy
     from fanout.rows.counts import Counts, Group
     from fanout.tools import (
@@ -81,6 +82,7 @@ _HOMES = {
     "fanout.records.events": "Event",
     "fanout.records.messages": "Message ToolCall",
     "fanout.records.plan": "Plan Task",
+    "fanout.records.stages": "Correction",
     "fanout.records.strategies": "Shape Strategy choose_strategy",
     "fanout.tools": "Absent McpServer Observation Tool ToolContext ToolError ToolResult tool",
     "fanout.tools.runbooks": "Walk runbook",
@@ -108,6 +110,7 @@ __all__ = [
     "CitationReport",
     "Context",
     "Coordinator",
+    "Correction",
     "Counts",
     "Coverage",
     "Dropped",

@@ -19,7 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text = "also draw the budget from this account (default: that run's)"
     flags.add_budget(parser).add_argument("--account", metavar="NAME", help=text)
     flags.add_model(parser, default="the one that wrote that run's answer")
+    flags.add_second_models(parser, workers=False)
     flags.add_answer(parser)
+    flags.add_rows(parser)
     flags.add_pace(parser, workers=False)
     flags.add_records(parser)
 
@@ -35,7 +37,7 @@ def main(args: argparse.Namespace) -> int:
     )
 
 
-def _model(args: argparse.Namespace) -> Model:
+def _model(args: argparse.Namespace) -> Model | None:
     """Without a name, the other flags correct the run's own model."""
     from fanout.models import Model
 
@@ -44,4 +46,4 @@ def _model(args: argparse.Namespace) -> Model:
         return given
     changes = {each.name: getattr(given, each.name) for each in fields(given) if each.init}
     changes = {name: value for name, value in changes.items() if value != getattr(blank, name)}
-    return replace(stored_models(args, args.run)[1], **changes)
+    return replace(stored_models(args, args.run)[1], **changes) if changes else None

@@ -65,26 +65,28 @@ def add_model(
     add("--tpm", metavar="N", type=int, help="at most this many tokens a minute")
 
 
-def add_second_models(parser: argparse.ArgumentParser) -> None:
+def add_second_models(parser: argparse.ArgumentParser, *, workers: bool = True) -> None:
     title = "second models; without a provider's prefix they have the workers' address"
     add = parser.add_argument_group(title).add_argument
     add("--fallback-model", metavar="NAME", help="takes over in an outage")
     add("--fallback-price", metavar="IN,OUT[,CACHED]")
-    add("--escalation-model", metavar="NAME", help="tries a task again after a bad reply")
-    add("--escalation-price", metavar="IN,OUT[,CACHED]")
+    if workers:
+        add("--escalation-model", metavar="NAME", help="tries a task again after a bad reply")
+        add("--escalation-price", metavar="IN,OUT[,CACHED]")
 
 
 def add_pace(parser: argparse.ArgumentParser, *, workers: bool = True) -> None:
     add = parser.add_argument_group("pace").add_argument
     add("--concurrency", metavar="N", type=int, help="calls in flight (16)")
     add("--timeout", metavar="SECONDS", type=float, help="the deadline of one call (120)")
-    add("--no-wait", dest="wait", action="store_false", help="exit 5 while a batch is out")
-    add("--max-waves", metavar="N", type=int, help="of batches, each of which can take a day (3)")
     add("--retries", metavar="N", type=int, help="for a call that fails in passing (3)")
     if workers:
         text = "after this long, stop work and merge what is trusted"
         add("--deadline", metavar="SECONDS", type=float, help=text)
         add("--share", metavar="AMOUNT", help="each worker's share, in place of the computed one")
+        add("--no-wait", dest="wait", action="store_false", help="exit 5 while a batch is out")
+        text = "of batches, each of which can take a day (3)"
+        add("--max-waves", metavar="N", type=int, help=text)
         text = "read documents and run heavy tools on this Dask cluster"
         add("--cluster", metavar="ADDRESS", help=text)
     text = "record OpenTelemetry spans; start it with opentelemetry-instrument"
@@ -151,8 +153,20 @@ def add_records(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
+def add_rows(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Those that need no reading."""
+    group = parser.add_argument_group("rows and stages")
+    add = group.add_argument
+    add("--where", metavar="CONDITION", action="append", help="keep rows by code: 'animals>=20'")
+    add("--by", metavar="COLUMN", action="append", help="count by it; repeat it to cross-tabulate")
+    text = "stop after the rows and counts"
+    add("--no-answer", dest="answer", action="store_false", default=None, help=text)
+    add("--corrections", metavar="FILE", help="the earlier run's rows, with cells that you edited")
+    return group
+
+
 def _add_stages(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("rows and stages").add_argument
+    add = add_rows(parser).add_argument
     add(
         "--text-column",
         dest="text_columns",
@@ -161,19 +175,10 @@ def _add_stages(parser: argparse.ArgumentParser) -> None:
         help="a column that models read (default: all)",
     )
     add("--id-column", metavar="NAME", help="the column that names each record")
-    add("--where", metavar="CONDITION", action="append", help="keep rows by code: 'animals>=20'")
     add("--keep", metavar="QUESTION", help="a model screens each row, and only no is left out")
     add("--fields", metavar="FILE", help="a JSON Schema of columns to fill for each row")
     add("--themes", metavar="QUESTION", help="find themes, and give each row one")
     add("--codebook", metavar="FILE", help="take the themes from this CSV of theme,description")
-    add("--by", metavar="COLUMN", action="append", help="count by it; repeat it to cross-tabulate")
-    add(
-        "--no-answer",
-        dest="answer",
-        action="store_false",
-        default=None,
-        help="stop after the rows and counts",
-    )
     add("--stages", metavar="FILE", help="the stages as TOML, in place of the flags above")
     add("--pack", metavar="N", type=int, help="at most this many rows in one call (64)")
     add("--from-run", metavar="RUN", action="append", help="work on the rows that this run kept")

@@ -104,6 +104,8 @@ def _answer(report: Report) -> Iterator[str]:
         yield counts
     if report.citations:
         yield "\n".join(["Sources:", *_sources(report)])
+    if report.corrections:
+        yield "\n".join(["Corrected by a person:", *_some(list(map(str, report.corrections)), 2)])
     if report.provenance:
         yield "\n".join(["Provenance:", *(f"  {line(note)}" for note in report.provenance)])
     if report.caveats:

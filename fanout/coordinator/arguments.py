@@ -68,7 +68,7 @@ _MODELS = ("model", "coordinator_model", "fallback_model", "escalation_model")
 _RULES: dict[str, _Rule] = {
     **dict.fromkeys(_MODELS, _MODEL),
     **dict.fromkeys(("goal", "question", "reason", "note", "strategy", "tier"), _TEXT),
-    **dict.fromkeys(("journal", "html", "rows", "csv", "the answer's file"), _FILE),
+    **dict.fromkeys(("journal", "corrections", "html", "rows", "csv", "the answer's file"), _FILE),
     **dict.fromkeys(("include", "exclude"), _PATTERNS),
     **dict.fromkeys(("per_record", "ocr", "event_content", "call_planner"), _FLAG),
     **dict.fromkeys(("retry_excluded", "accept_changes", "happened", "wait"), _FLAG),
@@ -108,7 +108,8 @@ _RULES: dict[str, _Rule] = {
 _INSTEAD_OF_A_URL = {
     **dict.fromkeys(_MODELS, "give Model(NAME, base_url=URL)"),
     **dict.fromkeys(
-        ("documents", "tasks", "fields", "outline"), "download it, and give the file's path"
+        ("documents", "corrections", "tasks", "fields", "outline"),
+        "download it, and give the file's path",
     ),
     **dict.fromkeys(
         ("html", "rows", "csv", "the answer's file"), "give the path of a file to write"

@@ -18,7 +18,8 @@ from fanout import documents
 from fanout.coordinator import inputs
 from fanout.coordinator.descriptors import room_for
 from fanout.coordinator.engine import Cancelled, Switch
-from fanout.coordinator.jobs import Asked, following, new_job, stored_job
+from fanout.coordinator.follow_ups import following
+from fanout.coordinator.jobs import Asked, new_job, stored_job
 from fanout.coordinator.links import Links
 from fanout.coordinator.options import Amount, watchers_of
 from fanout.coordinator.pipelines import tables_among, take_in
@@ -40,6 +41,7 @@ from fanout.journal import (
     tasks,
     texts,
 )
+from fanout.pipeline.follow_up import RowsFollowUp
 from fanout.pipeline.intake import Intake
 from fanout.pipeline.outline import PipelineOutline
 from fanout.records.errors import InputError, Interrupted, Stopped
@@ -107,7 +109,7 @@ class Driver:
 
     async def ask(self, name: str, question: str) -> Report[Any]:
         await self._open_journal(create=False)
-        self._asked = following(self._journal, name, self._asked)
+        self._asked = await aside(following, self._journal, name, question, self._asked)
         self._options = self._asked.options
         return await self.run(question)
 
@@ -190,7 +192,7 @@ class Driver:
             for earlier_run in outline.builds_on if job.code.tools else ():
                 effects.require_resolved(journal, earlier_run)
             require_few_waves(job, estimated)
-            new = outline.new_run(name, begun)
+            new = await aside(outline.new_run, name, begun)
             noted = [("options", "", kept_options(self._asked)), *new.notes]
             if account is not None:
                 noted.append(("account", account, None))
@@ -201,7 +203,7 @@ class Driver:
         return job
 
     async def _read(self, job: Job, listing: Listing) -> Corpus | Intake:
-        if job.settings.stages is None:
+        if job.settings.stages is None or job.settings.follows is not None:
             return await self._read_files(job, listing)
         tables, others = tables_among(listing, self._options)
         corpus = await self._read_files(job, others)
@@ -223,19 +225,15 @@ class Driver:
         self, job: Job, corpus: Corpus | Intake, listing: Listing
     ) -> tuple[Outline | FollowUp | PipelineOutline, Estimate]:
         books = self._account()
-        if isinstance(corpus, Intake):
-            of_rows = await aside(PipelineOutline, job, corpus, listing, self._journal)
-            require_enough(job, estimated := await aside(of_rows.estimate, books))
-            return of_rows, estimated
-        outline: Outline | FollowUp
+        outline: Outline | FollowUp | PipelineOutline
         if job.settings.follows is not None:
-            outline = await aside(FollowUp, job, self._journal)
+            kind = FollowUp if job.settings.stages is None else RowsFollowUp
+            outline = await aside(kind, job, self._journal)
+        elif isinstance(corpus, Intake):
+            outline = await aside(PipelineOutline, job, corpus, listing, self._journal)
         else:
             outline = await aside(Outline, job, corpus, listing, self._journal)
-        if outline.answered:
-            job = replace(job, stages=job.stages[:-1])
-        estimated = await aside(lambda: estimate(job, outline.tasks, outline.warnings, books))
-        require_enough(job, estimated)
+        require_enough(job, estimated := await aside(outline.estimate, books))
         return outline, estimated
 
     async def _ask_planner(self, job: Job, listing: Listing) -> Estimate:

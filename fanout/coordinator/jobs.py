@@ -13,19 +13,25 @@ from pydantic import BaseModel, ValidationError
 from budgets import Budget, Unit
 from fanout.coordinator import inputs
 from fanout.coordinator.options import Amount, Options
-from fanout.coordinator.pipelines import Pipeline, is_pipeline, pipeline_asked, pipeline_stored
+from fanout.coordinator.pipelines import (
+    Pipeline,
+    corrections_of,
+    is_pipeline,
+    pipeline_asked,
+    pipeline_stored,
+)
 from fanout.coordinator.roster import Roster, SecondModels, in_tier
 from fanout.documents import Listing
-from fanout.journal import Journal, Row, file, notes
+from fanout.journal import Row, file
 from fanout.models import Endpoint, Model, resolve
 from fanout.pipeline.building import pipeline_of
 from fanout.records.errors import InputError, explain
 from fanout.records.plan import Plan, Task
 from fanout.records.settings import Earlier, Pace, Settings
 from fanout.records.spelling import option
+from fanout.records.stages import StageSpec
 from fanout.records.strategies import STRATEGIES, Shape, choose_strategy
 from fanout.records.text import storable
-from fanout.run.follow_up import earlier_of
 from fanout.run.job import Code, Job, differences, plan_mark
 from fanout.run.planning import Planning
 from fanout.run.strategies import reads_each_document, stages_of
@@ -43,7 +49,8 @@ _OF_A_MERGE = ("also", "words", "outline", "changes_since")
 class Asked:
     """One call of a coordinator. A model is None where the user named none.
 
-    Only an `Agent` has a `checklist`, which may be empty. A follow-up `follows` a run.
+    Only an `Agent` has a `checklist`, which may be empty. A follow-up `follows` a run, and over
+    rows it has `stages`.
     """
 
     options: Options
@@ -52,6 +59,7 @@ class Asked:
     checklist: Iterable[Task] | None = None
     all_at_once: bool = False
     follows: Earlier | None = None
+    stages: Sequence[StageSpec] = ()
 
 
 def new_job(
@@ -73,8 +81,8 @@ def new_job(
     workers = resolve(in_tier(asked.model or Model(), options))
     leader = workers if asked.coordinator_model is None else resolve(asked.coordinator_model)
     code, tools_file = _code(goal, asked, options.get("tools"), held)
-    fields, pipeline = inputs.fields_of(options.get("fields")), Pipeline()
-    if is_pipeline(options, fields, listing):
+    fields, pipeline = inputs.fields_of(options.get("fields")), Pipeline(list(asked.stages))
+    if asked.follows is None and is_pipeline(options, fields, listing):
         pipeline = pipeline_asked(options, workers, leader)
         code = dataclasses.replace(code, functions=pipeline.functions)
     has_documents = options.get("documents") is not None or bool(pipeline.specs)
@@ -101,6 +109,7 @@ def new_job(
         outline=inputs.outline_of(options.get("outline", pipeline.answer.outline)),
         text_columns=inputs.texts_of(options, "text_columns"),
         from_run=inputs.texts_of(options, "from_run"),
+        corrections=corrections_of(options, asked.follows),
         follows=asked.follows,
     )
     if not spends and budget.limit is None and workers.paid and workers.price and leader.price:
@@ -111,22 +120,10 @@ def new_job(
     roster = Roster(workers, leader, pipeline.models, second)
     job = _job(settings, pace, budget, code, tools, roster, spends=spends)
     if "timeout" not in options:
-        timeout = max(pace.timeout, *(each.endpoint.least_timeout for each in job.models))
+        timeout = max([pace.timeout, *(each.endpoint.least_timeout for each in job.models)])
         job = dataclasses.replace(job, pace=pace.model_copy(update={"timeout": timeout}))
     _require_coherent(job, workers, leader, has_documents=has_documents)
     return job
-
-
-def following(journal: Journal, name: str, asked: Asked) -> Asked:
-    """A follow-up has the model, account and labels of its run, unless it is given others."""
-    run = journal.run(name)
-    stored = Settings.model_validate_json(run["settings"])
-    kept: Any = {name: getattr(stored, name) for name in ("quotes", "fields", "pipeline", "tags")}
-    for account in notes.get(journal, run["id"], "account"):
-        kept["account"] = account
-    model = asked.coordinator_model or asked.model or Model.restore(stored.coordinator_model)
-    options = kept | {name: value for name, value in asked.options.items() if value != {}}
-    return Asked(options, model, None, None, asked.all_at_once, earlier_of(run))
 
 
 def stored_job(

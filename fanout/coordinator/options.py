@@ -96,6 +96,7 @@ class Options(ResumeOptions[T], total=False):
     text_columns: str | Sequence[str] | None
     id_column: str | None
     from_run: str | Sequence[str] | None
+    corrections: AnyPath | None
     where: str | Sequence[str] | None
     keep: str | None
     themes: str | None
@@ -136,7 +137,13 @@ class AskOptions(TypedDict, Generic[T], total=False):
     budget: Amount | None
     budget_tokens: int | str | None
     account: str | None
+    fallback_model: Model | str | None
+    fallback_price: AnyPrice | None
 
+    corrections: AnyPath | None
+    where: str | Sequence[str] | None
+    by: str | Sequence[str] | None
+    answer: bool | None
     also: Sequence[str] | str | None
     words: int | None
     outline: Sequence[str] | AnyPath | None

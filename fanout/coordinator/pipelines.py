@@ -25,11 +25,12 @@ from fanout.journal.table import table_of
 from fanout.models import Endpoint, Model, resolve, with_keys_apart
 from fanout.models.providers import split_name
 from fanout.pipeline.building import about
+from fanout.pipeline.corrections import Corrections
 from fanout.pipeline.intake import Intake
 from fanout.records.errors import InputError, explain
-from fanout.records.settings import Settings
+from fanout.records.settings import Earlier, Settings
 from fanout.records.spelling import option
-from fanout.records.stages import StageSpec
+from fanout.records.stages import Correction, StageSpec
 from fanout.rows import schemas
 from fanout.rows.codebooks import HEADER
 from fanout.rows.conditions import Condition
@@ -324,6 +325,18 @@ def _beside(workers: Endpoint, model: Model) -> Model:
     address["api_key_env"] = None if theirs.client else model.api_key_env or theirs.api_key_env
     address["provider"] = theirs.provider if theirs.client else workers.provider
     return dataclasses.replace(model, **address)
+
+
+def corrections_of(options: Options, follows: Earlier | None) -> tuple[Correction, ...]:
+    if (path := options.get("corrections")) is None:
+        return ()
+    runs = [follows.run] if follows else inputs.texts_of(options, "from_run")
+    if len(runs) != 1:
+        raise InputError(
+            f"{option('corrections')} are to the rows of one run; name it with {option('from_run')}"
+        )
+    with Journal(options.get("journal")) as journal:
+        return Corrections(journal, runs[0]).read(path)
 
 
 def _has_cells(options: Options) -> bool:

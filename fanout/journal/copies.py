@@ -16,7 +16,6 @@ _TABLES = {
         "portion": "0",
         **dict.fromkeys(("share", "started", "pack"), "NULL"),
     },
-    "rows": {"cost": "0"},
 }
 
 

@@ -46,6 +46,11 @@ def in_input_order(journal: Journal, run: int) -> Iterator[Row]:
     return _rows(journal, "ORDER BY position", run)
 
 
+def at(journal: Journal, run: int, rank: int) -> Row:
+    (row,) = _rows(journal, "AND rank = ?", run, rank)
+    return row
+
+
 def open_rows(journal: Journal, run: int, ranks: range, most: int, text: int) -> list[Row]:
     """The first of these ranks that are not done with: at `most`, with about this much `text`."""
     where = f"AND rank >= ? AND rank < ? AND {_OPEN} ORDER BY rank LIMIT ?"

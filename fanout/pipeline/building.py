@@ -6,9 +6,10 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from fanout.gate import Terms
-from fanout.pipeline.answering import Tallying, answering
+from fanout.pipeline.answering import FromRows, Tallying
 from fanout.pipeline.blocks import Blocks
 from fanout.pipeline.filling import Filling, Keeping, extracting
+from fanout.pipeline.follow_up import Inherited
 from fanout.pipeline.functions import Computing, Filtering
 from fanout.pipeline.reading import Reading
 from fanout.pipeline.stage import RowStage
@@ -27,7 +28,7 @@ def pipeline_of(
 ) -> tuple[Stage, ...]:
     stages: list[RowStage] = []
     specs = settings.stages or ()
-    for spec in specs:
+    for spec in () if settings.follows else specs:
         with about(spec.name):
             if spec.kind == "answer" and spec is not specs[-1]:
                 raise InputError("an answer ends a pipeline; put it last")
@@ -40,14 +41,15 @@ def pipeline_of(
                     )
                 stages.append(_for_each_row(spec, settings, code, terms_of))
                 stages[-1].escalated()  # which is refused now, if it cannot work
+    rows = Inherited() if settings.follows else Blocks(stages)
     if (last := specs[-1]).kind != "answer":
-        return Blocks(stages), Tallying(alone=True)
+        return rows, Tallying()
     with about(last.name):
         reader = next((each for each in specs if each.kind == "read"), last)
-        if last.by or last.words or last.outline or reader is last:
+        if last.by or last.words or last.outline or (reader is last and not settings.follows):
             _require_language(terms_of(last))
         briefing = Briefing(settings, terms_of(reader), code.tools)
-        return Blocks(stages), *answering(last, terms_of(last), briefing)
+        return rows, FromRows(last, terms_of(last), briefing)
 
 
 @contextlib.contextmanager

@@ -17,6 +17,7 @@ from fanout.documents.extracts import Unreadable
 from fanout.documents.records import Record, records_of
 from fanout.journal import Journal, rows, texts
 from fanout.journal.table import Passage, Table, gaps_in, table_of
+from fanout.pipeline.corrections import Corrections
 from fanout.records.documents import Document
 from fanout.records.errors import InputError
 from fanout.records.settings import Settings
@@ -116,8 +117,11 @@ class Intake:
             for each in table.funnel()
             if each.name in table.stages
         ]
-        undecided = 0
-        for row in table.in_input_order():
+        undecided, kept, found = 0, 0, table.in_input_order()
+        if corrections := self._settings.corrections:
+            found = Corrections(journal, name).applied(found, corrections)
+        for row in found:
+            kept += row.state == "finished"
             undecided += row.state in (None, "excluded")
             if row.state != "finished":
                 continue
@@ -129,6 +133,8 @@ class Intake:
                 cells = _with_quotes(table, row, {**row.cells, **item})
                 input = row.input | {"run": name}
                 self._add(Row(0, 0, prefix + id, file, row.line, input, cells=cells))
+        if corrections and self.funnel and (before := self.funnel[-1].rows_out) != kept:
+            self.funnel.append(Passage(f"{name}: corrections", before, kept, max(before - kept, 0)))
         if undecided:
             what = f"{counted(undecided, 'row')} of run {name}"
             self.gaps.append(Gap(what, "that run did not finish them, so no count here has them"))

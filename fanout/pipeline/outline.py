@@ -109,7 +109,9 @@ class PipelineOutline:
             costs.append(later.forecast([], results).cost)
             if later.models:
                 model = later.models[0].endpoint.name
-                planned.append(PlannedStage(later.name, model, None, None, costs[-1].expected))
+                planned.append(
+                    PlannedStage(later.name, model, None, None, costs[-1].expected, later.assumes)
+                )
         reserve = sum(each.reserve(results) for each in self._after)
         amounts, short = amounts_of(job, costs, reserve, account)
         estimated = Estimate(

@@ -53,6 +53,7 @@ class Answer:
     warnings: tuple[str, ...] = ()
     sections: tuple[Section, ...] = ()
     lacking: bool = False
+    mark: str = ""  # equal for answers that were written from the same rows in the same way
 
     @property
     def uncited(self) -> str:

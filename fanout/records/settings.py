@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from fanout.records.stages import StageSpec
+from fanout.records.stages import Correction, StageSpec
 from fanout.records.strategies import StrategyName
 
 Role = Literal["plan", "work", "check", "merge"]
@@ -39,7 +39,7 @@ class Pace(BaseModel):
 
 
 class Earlier(BaseModel):
-    """The `run` that a follow-up is asked of, and each question and answer `said` so far.
+    """The `run` that a follow-up is asked of, and all that was `said` and `corrected` so far.
 
     The rest is of the run that read the documents.
     """
@@ -48,6 +48,7 @@ class Earlier(BaseModel):
 
     run: str
     said: tuple[tuple[str, str], ...] = ()
+    corrected: tuple[Correction, ...] = ()
     read_for: tuple[str, ...]
     model: dict[str, Any]
     unit: str
@@ -79,6 +80,7 @@ class Settings(BaseModel):
     text_columns: tuple[str, ...] = ()
     id_column: str | None = None
     from_run: tuple[str, ...] = ()
+    corrections: tuple[Correction, ...] = ()
     pack: _Count | None = None
     max_steps: _Count = 8
     rounds: _Count = 3
@@ -112,3 +114,8 @@ class Settings(BaseModel):
     def asks_anew(self) -> bool:
         """Whether it has a question that they were not gathered for."""
         return not {self.goal, *self.also} <= set(self.read_for)
+
+    @property
+    def corrected(self) -> list[Correction]:
+        """With those of the runs that it follows."""
+        return [*(self.follows.corrected if self.follows else ()), *self.corrections]

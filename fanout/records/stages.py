@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
@@ -38,3 +40,17 @@ class StageSpec(BaseModel):
     @property
     def for_each_row(self) -> bool:
         return self.kind not in ("count", "answer")
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    """A cell that a person changed, of the row or the item with this `id`."""
+
+    id: str
+    column: str
+    was: Any
+    now: Any
+
+    def __str__(self) -> str:
+        was, now = (json.dumps(each, ensure_ascii=False) for each in (self.was, self.now))
+        return f"{self.id}: {self.column} was {was}, and is now {now}"

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
+
+from fanout.records.stages import StageSpec
+from fanout.rows.codebooks import with_other
 
 Schema = dict[str, Any]
 
@@ -26,6 +29,24 @@ def of_each(schema: Schema) -> Schema:
 def properties_of(schema: Schema) -> dict[str, Schema]:
     """Each column's schema, with its references followed, and without the null that it allows."""
     return {name: _plain(each, schema) for name, each in schema.get("properties", {}).items()}
+
+
+def of_stages(
+    specs: Iterable[StageSpec], codebooks: Mapping[str, Mapping[str, str]] = {}
+) -> dict[str, Schema]:
+    """The schema of each column that these stages fill, as far as it is known."""
+    known: dict[str, Schema] = {}
+    for spec in specs:
+        themes = codebooks.get(spec.name) or (spec.codebook and with_other(spec.codebook))
+        if spec.fields is not None:
+            known |= properties_of(of_each(spec.fields))
+        elif spec.kind == "keep":
+            known[f"{spec.column}"] = {"enum": ["yes", "no", "unsure"]}
+            known[f"{spec.column}_why"] = {"type": "string"}
+        elif themes:
+            one: Schema = {"enum": list(themes)}
+            known[f"{spec.column}"] = one if spec.per_row == 1 else {"type": "array", "items": one}
+    return known
 
 
 def choices_of(column: Schema) -> list[Any]:

@@ -8,42 +8,55 @@ from fanout.records.errors import InputError
 from fanout.records.outlines import Heading, read_outline
 from fanout.records.settings import Settings
 from fanout.records.spelling import option
+from fanout.run.basis import shows_fields
 from fanout.run.job import Code
 from fanout.run.merge_budget import TOKENS_A_WORD, MergeBudget
 from fanout.run.merging import Merge, MergeByUser, Reflect
 from fanout.run.sections import Form, Sections
 from fanout.workers import Briefing
 
+_FEW_COUNTS = 400  # tokens
 _DIGEST_BACKGROUND = 4000  # tokens of the previous answer, and of the list of changes
 
 
-def answering(briefing: Briefing, terms: Terms, code: Code) -> Merge:
-    settings, prompts = briefing.settings, briefing.prompts
-    revisions = settings.rounds if settings.strategy == "reflect" else 0
-    if code.merge is not None and revisions:
+def writer_of(briefing: Briefing, terms: Terms, code: Code, facts: int = 0) -> Merge:
+    """Its calls are shown so many tokens of `facts`, which code has worked out."""
+    settings, form = briefing.settings, _form(briefing.settings)
+    if code.merge is not None and settings.strategy == "reflect":
         raise InputError("reflect revises the built-in merge; drop it, or your merge function")
     if code.merge is not None and settings.changes_since:
         raise InputError(f"{option('changes_since')} needs the built-in merge; drop your own")
-    form, background, more = _form(settings), 0, ""
+    facts = facts or _FEW_COUNTS * shows_fields(settings)
+    budget = budget_of(briefing, terms, code, form, facts)
+    if form is not None:
+        return Sections(budget, form)
+    if code.merge is not None:
+        return MergeByUser(budget, code.merge)
+    return Reflect(budget) if budget.revisions else Merge(budget)
+
+
+def budget_of(
+    briefing: Briefing, terms: Terms, code: Code, form: Form | None, facts: int
+) -> MergeBudget:
+    settings, prompts = briefing.settings, briefing.prompts
+    background, more = facts, prompts.rows if facts else ""
     if settings.changes_since:
-        background, more = _DIGEST_BACKGROUND, prompts.changes
+        background, more = background + _DIGEST_BACKGROUND, more + prompts.changes
     if settings.follows and settings.asks_anew:
-        background = sum(tokens.estimate(q + answer) + 40 for q, answer in settings.follows.said)
-        more = prompts.follow_up + prompts.not_enough
+        background += sum(tokens.estimate(q + answer) + 40 for q, answer in settings.follows.said)
+        more += prompts.follow_up + prompts.not_enough
     if form is not None:
         more += max(prompts.section + prompts.length, prompts.outline, prompts.routing, key=len)
     budget = MergeBudget(
-        *(terms, briefing, code.output_type, revisions),
+        *(terms, briefing, code.output_type),
+        revisions=settings.rounds if settings.strategy == "reflect" else 0,
         background=background,
         more=(tokens.estimate(more) if more else 0) + (form.outline_tokens if form else 0),
         words=form.longest if form else 0,
     )
     if form is not None:
         _require_writable(settings, form, budget, code)
-        return Sections(budget, form)
-    if code.merge is not None:
-        return MergeByUser(budget, code.merge)
-    return Reflect(budget) if revisions else Merge(budget)
+    return budget
 
 
 def _form(settings: Settings) -> Form | None:

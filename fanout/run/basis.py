@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from fanout.journal import Row, RunLog, tasks
+from fanout.journal.table import table_of
+from fanout.records import tokens
 from fanout.records.answers import Answer
 from fanout.records.fences import fence
 from fanout.records.settings import Settings
 from fanout.records.tasks import TRUSTED
 from fanout.records.text import counted
+from fanout.rows.counts import Counts, in_words
+from fanout.run.stage import size_of
 from fanout.workers import Prompts
 from fanout.workers.briefing import fitted
 from fanout.workers.prompts import joined
@@ -47,6 +54,12 @@ class Topic:
     may_lack: bool = False
     warnings: tuple[str, ...] = ()
 
+    def told(self, background: str, instruction: str) -> Topic:
+        """With more for every call to know."""
+        background = joined(self.background or None, background or None)
+        inner, top = (*self.inner, instruction), (*self.top, instruction)
+        return replace(self, background=background, inner=inner, top=top)
+
 
 class Basis:
     """Made once every task has its verdict in the journal. A finding's id names its `position`."""
@@ -54,7 +67,8 @@ class Basis:
     def __init__(self, log: RunLog, settings: Settings) -> None:
         self._log = log
         self._settings = settings
-        self.trusted = sum(each["verdict"] == TRUSTED for each in self._verdicts())
+        self._shows_fields = shows_fields(settings)
+        self.trusted = tasks.count_trusted(log.journal, log.run)
 
     @property
     def answerable(self) -> bool:
@@ -62,10 +76,19 @@ class Basis:
 
     def stored(self) -> list[Stored]:
         """The results that have something to say."""
-        return [Stored(*each) for each in tasks.to_merge(self._log.journal, self._log.run)]
+        stored = [Stored(*each) for each in tasks.to_merge(self._log.journal, self._log.run)]
+        if self._shows_fields:
+            return [Stored(each.position, *size_of(self.piece(each))) for each in stored]
+        return stored
 
     def result(self, position: int) -> Trusted | None:
         return tasks.trusted(self._log.journal, self._log.run, position)
+
+    def points(self, position: int) -> tuple[str, list[str]]:
+        """A result's name, and its parts that can go to different sections."""
+        trusted = self.result(position)
+        assert trusted is not None
+        return trusted.task, points(trusted.result)
 
     def results(self) -> Iterator[Trusted]:
         return filter(None, (self.result(position) for position, *_ in self._verdicts()))
@@ -73,12 +96,15 @@ class Basis:
     def piece(self, stored: Stored) -> Piece:
         trusted = self.result(stored.position)
         assert trusted is not None
+        cells = trusted.result.value if self._shows_fields else None
         if stored.only is not None:
             trusted = Trusted(trusted.task, _selected(trusted.result, stored.only))
         piece = Piece.of(trusted)
-        marked = len(self._settings.read_for) > 1
-        return Piece(piece.name, unmarked(piece.text)) if marked else piece
+        text = unmarked(piece.text) if len(self._settings.read_for) > 1 else piece.text
+        filled = f"Its fields: {defuse(json.dumps(cells, ensure_ascii=False))}\n" if cells else ""
+        return Piece(piece.name, filled + text)
 
+    @functools.cached_property
     def left_out(self) -> list[Gap]:
         """Tasks by their reason alone, since a note can hold an untrusted worker's words."""
         gaps = [Gap(id, str(verdict)) for _, id, verdict in self._verdicts() if verdict != TRUSTED]
@@ -89,7 +115,7 @@ class Basis:
     def left_out_text(self, limit: int) -> str:
         """Grouped by reason, in at most `limit` bytes."""
         groups: dict[str, list[str]] = {}
-        for gap in self.left_out():
+        for gap in self.left_out:
             groups.setdefault(gap.why, []).append(gap.what)
         each = limit // max(len(groups), 1)
         lines = [
@@ -100,11 +126,24 @@ class Basis:
 
     def topic(self, prompts: Prompts, room: int) -> Topic:
         """Its background takes at most `room` tokens."""
-        if not (follows := self._settings.follows) or not self._settings.asks_anew:
-            return Topic(self._settings.asked)
-        earlier, warnings = recalled(follows.said, room)
-        inner, top = (prompts.follow_up,), (prompts.follow_up, prompts.not_enough)
-        return Topic(self._settings.asked, earlier, inner, top, True, warnings)
+        settings, topic = self._settings, Topic(self._settings.asked)
+        follows = settings.follows if settings.asks_anew else None
+        if facts := self.facts(room // 2 if follows or settings.changes_since else room):
+            topic = topic.told(fence("exact_facts", defuse(facts), "counts"), prompts.rows)
+        if follows is None:
+            return topic
+        earlier, warnings = recalled(follows.said, room - tokens.estimate(facts))
+        topic = topic.told(earlier, prompts.follow_up)
+        return replace(
+            topic, top=(*topic.top, prompts.not_enough), may_lack=True, warnings=warnings
+        )
+
+    def facts(self, room: int) -> str:
+        """What code has counted, in about this many tokens."""
+        if not self._shows_fields:
+            return ""
+        journal = self._log.journal
+        return briefly(table_of(journal, journal.run(self._log.name)).counts(), room)
 
     def nothing(self) -> str:
         """The answer when no result has anything to say."""
@@ -118,6 +157,23 @@ class Basis:
         return tasks.verdicts(self._log.journal, self._log.run)
 
 
+def shows_fields(settings: Settings) -> bool:
+    """A run that began before merges were shown fields has no prompt for them."""
+    return settings.fields is not None and bool(settings.prompts.get("rows"))
+
+
+def briefly(counts: Sequence[Counts], room: int) -> str:
+    """As many of the first counts as fit, with as many of their largest groups."""
+    text = ""
+    for tables, most in itertools.product(range(len(counts), 0, -1), (100, 30, 10)):
+        # Columns are padded for people, and a model would pay for that.
+        lines = in_words(counts[:tables], most).split("\n")
+        text = "\n".join(" ".join(each.split()) for each in lines if each.strip("|-: "))
+        if tokens.estimate(text) <= room:
+            break
+    return text
+
+
 def recalled(said: Sequence[Sequence[str]], room: int) -> tuple[str, tuple[str, ...]]:
     """Earlier questions with their answers, in at most `room` tokens, and what had to be cut."""
     pieces = [Piece(question, defuse(f"Q: {question}\nA: {answer}")) for question, answer in said]
@@ -127,7 +183,7 @@ def recalled(said: Sequence[Sequence[str]], room: int) -> tuple[str, tuple[str, 
 
 
 def points(result: Result) -> list[str]:
-    """The parts of a result that can go to different sections: its findings, then its caveats."""
+    """Its findings, then its caveats. A result in prose is one point."""
     if _is_prose(result):
         return [result.text or str(result.value)]
     return [*(each.claim for each in result.findings), *map(str, result.caveats)]

@@ -163,13 +163,8 @@ class Digest(Basis):
         earlier, warnings = recalled([previous] if previous else [], room * 3 // 4)
         listed = "\n".join(self._lists()).encode()[: room // 2].decode(errors="ignore")
         facts = fence("exact_facts", defuse(f"{self._summary()}\n{listed}"), "changes")
-        return replace(
-            topic,
-            background=joined(earlier or None, facts),
-            inner=(prompts.changes,),
-            top=(prompts.changes,),
-            warnings=warnings,
-        )
+        topic = topic.told(joined(earlier or None, facts), prompts.changes)
+        return replace(topic, warnings=warnings)
 
     def nothing(self) -> str:
         if self._owed:

@@ -10,11 +10,14 @@ from dataclasses import replace
 from typing import Any
 
 from fanout.journal import Journal, Row, codec, notes, tasks
+from fanout.journal.accounts import Books
 from fanout.journal.runs import NewRun
 from fanout.records.answers import Answer
 from fanout.records.errors import InputError
+from fanout.records.estimates import Estimate
 from fanout.records.settings import Earlier
 from fanout.records.tasks import TRUSTED, TaskState
+from fanout.run.estimates import estimate
 from fanout.run.job import Job
 from fanout.run.reuse import settings_of
 from fanout.run.scheduler import measure
@@ -31,7 +34,8 @@ def earlier_of(run: Row) -> Earlier:
         unit=run["unit"],
         budget=run["budget"],
     )
-    return first.model_copy(update={"run": run["name"], "said": (*first.said, *said)})
+    more = {"said": (*first.said, *said), "corrected": tuple(settings.corrected)}
+    return first.model_copy(update={"run": run["name"], **more})
 
 
 class FollowUp:
@@ -44,10 +48,9 @@ class FollowUp:
         self._whole = settings_of(earlier).changes_since is None
         self.tasks = list(map(self._sized, tasks.states_of(journal, earlier["id"])))
         self.builds_on: list[str] = []
-        self.answered = False
         if earlier["status"] == "running":
             raise InputError(f"run {earlier['name']} is still running; wait for it, or stop it")
-        if not any(each.verdict == TRUSTED for each in self.tasks):
+        if not self._has_something():
             raise InputError(
                 f"run {earlier['name']} has no trusted result to answer from; finish it first"
             )
@@ -59,6 +62,12 @@ class FollowUp:
             *(name, job.settings, job.pace, job.budget, identity, (), (), (), self._notes()),
             copy_of=(self._earlier, () if self._whole else self.tasks),
         )
+
+    def estimate(self, account: Books | None) -> Estimate:
+        return estimate(self._job, self.tasks, self.warnings, account)
+
+    def _has_something(self) -> bool:
+        return any(each.verdict == TRUSTED for each in self.tasks)
 
     def _sized(self, state: TaskState) -> TaskState:
         """A digest keeps the results of unchanged files, but gives them no room in its merge."""

@@ -27,6 +27,7 @@ MergeFunction = Callable[[list[Trusted], Context[Any]], Awaitable[Any]]
 _COORDINATORS_PROMPTS = (
     *("merge", "inner_merge", "citations", "critique", "revise"),
     *("outline", "routing", "section", "length", "follow_up", "not_enough", "changes"),
+    *("rows", "group", "opening"),
     *("plan", "library", "more_rounds", "last_round", "next_round"),
 )
 

@@ -166,7 +166,7 @@ class MergeByUser(Merge):
                     context = Context(
                         goal=run.job.settings.goal,
                         context=run.job.code.context,
-                        left_out=basis.left_out(),
+                        left_out=basis.left_out,
                         _portal=portal,
                         _caller=caller,
                         _cap=self.budget.layout.cap,

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from fanout.documents import Listing
 from fanout.gate import Terms
 from fanout.journal import Journal, Row, notes
+from fanout.journal.accounts import Books
 from fanout.journal.runs import NewRun
 from fanout.records.documents import Document, Part
+from fanout.records.estimates import Estimate
 from fanout.records.plan import Task
 from fanout.records.spelling import option
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import counted
 from fanout.run.changes import Comparison, reported
 from fanout.run.corpus import Corpus, parts_of, require_few_enough, require_some
+from fanout.run.estimates import estimate
 from fanout.run.job import Job
 from fanout.run.reuse import Reuse, earlier_run
 from fanout.run.strategies import reads_each_document
@@ -61,6 +65,10 @@ class Outline:
                 if state.verdict == TRUSTED and state.id not in wanted:
                     state.trust(0, 0)  # it is kept for the next digest, and is not merged
         self.warnings = list(dict.fromkeys(self._warnings(listing)))
+
+    def estimate(self, account: Books | None) -> Estimate:
+        job = replace(self._job, stages=self._job.stages[:-1]) if self.answered else self._job
+        return estimate(job, self.tasks, self.warnings, account)
 
     def new_run(self, name: str | None, identity: dict[str, str]) -> NewRun:
         job, noted = self._job, [*self._notes, *(("warning", each, None) for each in self.warnings)]

@@ -12,7 +12,7 @@ from fanout.records import tokens
 from fanout.records.fences import fence
 from fanout.records.outlines import Heading, written
 from fanout.records.text import clip, storable
-from fanout.run.basis import Basis, Stored, points
+from fanout.run.basis import Basis, Stored
 from fanout.run.merge_budget import Layout
 from fanout.run.stage import size_of
 from fanout.run.tree import Tree, side_by_side
@@ -53,10 +53,8 @@ class Routed:
 
 def points_of(basis: Basis) -> Iterator[Point]:
     for position, *_ in basis.stored():
-        trusted = basis.result(position)
-        assert trusted is not None
-        for within, text in enumerate(points(trusted.result)):
-            yield Point(position, within, trusted.task, text)
+        source, texts = basis.points(position)
+        yield from (Point(position, within, source, text) for within, text in enumerate(texts))
 
 
 def gathered(basis: Basis, placed: Sequence[Point]) -> list[Stored]:

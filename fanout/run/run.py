@@ -198,6 +198,7 @@ class Run:
         """Close the run, with the way to finish it if there is one."""
         log, unit, results = self.log, self.job.budget.unit, self.funds.results
         whole = error is None and tasks.all_trusted(log.journal, log.run)
+        whole = whole and not any(stage.leaves_out(self) for stage in self.job.stages)
         owed = []
         for stage in self.job.stages:
             if (each := stage.owed(self, results)) is not None:

@@ -7,7 +7,7 @@ and in who routes: a model, the workers, or code.
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -45,19 +45,22 @@ _HEADING = re.compile(r"^(?P<code>```.*?^```)|^(?P<marks>#{1,6})(?= )", re.MULTI
 class Form:
     """How an answer is to be written. With no `headings`, a model writes them, or there are none.
 
-    `questions` says that each heading is one, and `marked` that workers read for them.
+    `questions` says that each heading is one, and `marked` that workers read for them. A number
+    of sections may be `stated` in place of headings. A length that is not `exact` is our own.
     """
 
     words: int | None = None
     headings: tuple[Heading, ...] = ()
     questions: bool = False
     marked: bool = False
+    stated: int = 0
+    exact: bool = True
 
     @property
     def sections(self) -> int:
         """How many there are, at most."""
         planned = min(max(round((self.words or 0) / _USUAL_SECTION), 1), _MOST_PLANNED)
-        return len(written(self.headings)) or planned
+        return self.stated or len(written(self.headings)) or planned
 
     @property
     def longest(self) -> int:
@@ -66,7 +69,7 @@ class Form:
 
     @property
     def outline_tokens(self) -> int:
-        planned = routing.OUTLINE_REPLY * self.sections
+        planned = routing.OUTLINE_REPLY * (1 if self.stated else self.sections)
         return tokens.estimate(routing.as_text(self.headings)) or planned
 
 
@@ -82,12 +85,14 @@ class Chapter:
 
 @dataclass(frozen=True, slots=True)
 class Contents:
-    """A chapter for each heading that gets a text, and what there is to say of the routing."""
+    """A chapter for each heading that gets a text, and what there is to say of the rest."""
 
     headings: Sequence[Heading]
     chapters: Sequence[Chapter]
     removed: Sequence[Removal] = ()
     warnings: Sequence[str] = ()
+    closing: str = ""
+    as_markdown: Callable[[str], str] = str
 
 
 class Sections(Merge):
@@ -102,7 +107,7 @@ class Sections(Merge):
         """As if each finding went to two sections, and one of them could have them all."""
         if not (sizes := self.budget.at_longest(results)).count:
             return 0
-        calls, count = self._routing(sizes), self.form.sections
+        calls, count = self.routing(sizes), self.form.sections
         each, _ = self.budget.at_worst(_part(sizes, 2, count))
         each += self.budget.terms.price.worst(0, max(self._reply - self.budget.layout.cap, 0))
         hold = max([self.budget.at_worst(sizes)[1], *(call.need for call, _ in calls)])
@@ -112,7 +117,7 @@ class Sections(Merge):
         """As if one finding in four went to two sections, and the last had twice its part."""
         if not (sizes := self.budget.as_so_far(results)).count:
             return 0
-        budget, calls, count = self.budget, self._routing(sizes), self.form.sections
+        budget, calls, count = self.budget, self.routing(sizes), self.form.sections
         _, each = budget.need(_part(sizes, 5, 4 * count), budget.layout, self._reply)
         last, _ = budget.need(_part(sizes, 2, count), budget.layout, self._reply)
         writing = max([(count - 1) * each + last, *(call.need for call, _ in calls)])
@@ -122,7 +127,7 @@ class Sections(Merge):
         if not (sizes := self.budget.as_usual(results)).count:
             return 0
         each = self.budget.expected(_part(sizes, 5, 4 * self.form.sections), self._reply)
-        calls = self._routing(sizes)
+        calls = self.routing(sizes)
         return sum(call.expected * times for call, times in calls) + self.form.sections * each
 
     async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
@@ -195,7 +200,7 @@ class Sections(Merge):
             top=(*topic.top, run.prompts.section),
         )
 
-    def _routing(self, sizes: Results) -> list[tuple[Cost, int]]:
+    def routing(self, sizes: Results) -> list[tuple[Cost, int]]:
         """The calls before any section is written, and how many there are of each."""
         form, budget, calls = self.form, self.budget, []
         if form.sections == 1:
@@ -211,7 +216,7 @@ class Sections(Merge):
     def _of_length(self, answer: Answer) -> list[str]:
         asked, count = self.form.words, len(answer.text.split())
         spaced = len(answer.text) < 20 * count  # or words cannot be counted, as in Chinese
-        if asked and spaced and not asked * 2 // 3 <= count <= asked * 3 // 2:
+        if asked and self.form.exact and spaced and not asked * 2 // 3 <= count <= asked * 3 // 2:
             return [f"the answer has about {count:,} words, where {asked:,} were asked for"]
         return []
 
@@ -246,14 +251,18 @@ def _assembled(
     }
     blocks = []
     for index, heading in enumerate(headings):
-        blocks += [f"{'#' * heading.level} {heading.title}"] if heading.title else []
+        blocks += (
+            [f"{'#' * heading.level} {contents.as_markdown(heading.title)}"]
+            if heading.title
+            else []
+        )
         blocks += [sections[index].text] if index in sections else []
     removed = [*(each for tree in trees for each in tree.removed), *contents.removed]
     warnings = [*(each for tree in trees for each in tree.warnings), *contents.warnings]
     return replace(
         answer,
-        text=joined(*blocks) or answer.text,
-        sections=tuple(sections.values()),
+        text=joined(*blocks, contents.closing or None) or answer.text,
+        sections=tuple(each for each in sections.values() if each.title),
         removed=(*removed, *answer.removed),
         warnings=tuple(dict.fromkeys(warnings)),
         lacking=any(draft.lacking for draft in drafts),

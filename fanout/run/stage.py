@@ -135,6 +135,7 @@ class Stage(abc.ABC):
 
     name: str
     models: Sequence[Terms] = ()
+    assumes = ""  # what its forecast takes for granted
 
     @abc.abstractmethod
     async def run(self, run: Run) -> None:
@@ -155,6 +156,10 @@ class Stage(abc.ABC):
     def forecast(self, tasks: Sequence[TaskState], results: Results) -> Forecast:
         """`tasks` are those that the run has so far."""
         return Forecast(Cost(), results)
+
+    def leaves_out(self, run: Run) -> bool:
+        """Whether something is missing that no task stands for, and that no resume would bring."""
+        return False
 
     def owed(self, run: Run, results: Results) -> Owed | None:
         """Asked when the run has ended. None if the stage is done."""

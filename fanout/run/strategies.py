@@ -5,7 +5,7 @@ from __future__ import annotations
 from fanout.gate import Terms
 from fanout.records.settings import Settings
 from fanout.records.tasks import WORK
-from fanout.run.answering import answering
+from fanout.run.answering import writer_of
 from fanout.run.job import Code
 from fanout.run.merging import OwnAnswer
 from fanout.run.planning import Planning, RoundCap
@@ -24,7 +24,7 @@ def stages_of(
 ) -> tuple[Stage, ...]:
     settings = briefing.settings
     if settings.follows:
-        return (answering(briefing, coordinator, code),)
+        return (writer_of(briefing, coordinator, code),)
     if settings.alone:
         return Work(briefing, share=share), OwnAnswer()
     rounds = settings.rounds if settings.strategy == "react" else 1
@@ -36,4 +36,4 @@ def stages_of(
         stages.append(work)
     if settings.strategy == "react":
         stages.append(RoundCap(rounds))
-    return *stages, answering(briefing, coordinator, code)
+    return *stages, writer_of(briefing, coordinator, code)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 
 from fanout.documents import label
-from fanout.journal import Journal, texts
+from fanout.journal import Journal, rows, texts
 from fanout.records.documents import Document
 from merge import Quote
 
@@ -14,12 +14,15 @@ class Places:
     def __init__(self, journal: Journal, run: int) -> None:
         self._journal = journal
         self._document = functools.lru_cache(64)(functools.partial(texts.document, journal, run))
+        self._has_records = rows.count(journal, run) > 0
         self._text = functools.lru_cache(2)(self._load)
 
     def of(self, quote: Quote) -> str:
         """A line is a place only in a file that a reader sees as lines."""
         document, place = self._document(quote.source), ""
-        if document is not None and (document.places or document.ocr):
+        if document is None and self._has_records:
+            place = f"row {quote.line}"
+        elif document is not None and (document.places or document.ocr):
             # A long sheet is placed by ranges of rows, which its text narrows to one.
             text = self._text(document) if _long(document) else None
             place = label(document.places, document.ocr, quote.start, quote.end, text)

@@ -117,6 +117,7 @@ class _Reader:
             codebooks=table.codebooks(),
             _rows=functools.partial(rows_of, self._journal.path, run["name"]),
             sections=list(answer.sections),
+            corrections=Settings.model_validate_json(run["settings"]).corrected,
             changes=notes.changes(self._journal, run["id"]),
             caveats=spooled(CaveatReport, caveats),
             dropped=spooled(Dropped, self._dropped(answer)),

@@ -15,6 +15,7 @@ from fanout.records.answers import Changes, Section
 from fanout.records.approvals import Pending
 from fanout.records.errors import Limit
 from fanout.records.events import Status as Status
+from fanout.records.stages import Correction
 from fanout.rows.counts import Counts
 from fanout.views.spool import Spool
 from merge import Coverage, Reason, Statement
@@ -211,6 +212,7 @@ class Report(Generic[T]):
     dropped: Sequence[Dropped] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     changes: Changes | None = None
+    corrections: list[Correction] = field(default_factory=list)
     next_steps: list[NextStep] = field(default_factory=list)
     stages: list[StageReport] = field(default_factory=list)
     counts: list[Counts] = field(default_factory=list)

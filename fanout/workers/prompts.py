@@ -194,6 +194,22 @@ class Prompts:
         "bear so many."
     )
 
+    # For an answer from rows and counts.
+    rows: str = (
+        "Each result is one row, with the values that were filled in for it. The exact facts were "
+        "counted by code over all rows. Take every count, share and total from them, with any "
+        "range that they give, and never count the rows that you see, which may be a sample. A "
+        "fact needs no id."
+    )
+    group: str = (
+        "Write only about your group, without a heading: what its rows show that bears on the "
+        "goal. Others write about the other groups, and its size is printed above your text."
+    )
+    opening: str = (
+        "Write the opening of a report, without a heading. Answer the goal directly, going by the "
+        "counts. A section on each of the largest groups follows, so leave the detail to those."
+    )
+
     # For a run that builds on another.
     follow_up: str = (
         "These results were gathered for an earlier question. Earlier answers tell you what the "

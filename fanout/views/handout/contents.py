@@ -46,6 +46,7 @@ def handout_of(journal: Journal, run: Row) -> Handout:
     lead = omissions.summary()
     appendices = {
         "How this was made": _funnel(report, run),
+        "Corrected by a person": _some(list(map(str, report.corrections))),
         "Left out": _left_out(omissions),
         "Absent or unknown, as workers said, with no quote": _some(
             [f"{each.task}: {each.kind}: {each.text}" for each in report.caveats]
