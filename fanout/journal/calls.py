@@ -58,6 +58,15 @@ def of_attempt(journal: Journal, run: int, task: str, attempt: int, worker: bool
     return journal.rows(sql + _OF_ATTEMPT, run, task, attempt, worker)
 
 
+def made_by_own_agent(journal: Journal, run: int, task: str) -> bool:
+    """Whether a user's agent worked on the task, with tools of which the journal knows nothing."""
+    sql = (
+        "SELECT 1 FROM calls WHERE run = ? AND task = ? AND kind = 'model'"
+        " AND json_extract(result, '$.reply.body') IS NOT NULL LIMIT 1"
+    )
+    return journal.row(sql, run, task) is not None
+
+
 def last_reply(journal: Journal, run: int, task: str, attempt: int) -> str | None:
     """What a worker's model said last, with the pieces of a continued reply joined."""
     sql = (

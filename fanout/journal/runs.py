@@ -17,7 +17,7 @@ from fanout.journal.journal import UNLESS_SUBMITTED, Journal
 from fanout.journal.writer import Statement, Writer
 from fanout.records.answers import Answer
 from fanout.records.documents import Document
-from fanout.records.errors import InputError
+from fanout.records.errors import RunBusy
 from fanout.records.settings import Pace, Settings
 from fanout.records.tasks import TaskState
 from fanout.rows.table import Row
@@ -70,7 +70,7 @@ def create(journal: Journal, new: NewRun, claims: contextlib.ExitStack) -> str:
             run += 1
         name = new.name or f"r{run}"
         if journal.find(name):
-            raise InputError(f"another process has just started run {name!r}; wait for it to end")
+            raise RunBusy(f"another process has just started run {name!r}; wait for it to end")
         claims.enter_context(journal.lock(run, name))
         journal.execute(
             "INSERT INTO runs"

@@ -141,6 +141,7 @@ class Scheduler:
             and each.share is not None  # a copy has none
             and not each.escalated
             and not effects.had_by(log.journal, log.run, each.id, up_to_attempt=each.attempt)
+            and not calls.made_by_own_agent(log.journal, log.run, each.id)
         ]
         for each in bad:
             each.escalate()

@@ -11,7 +11,7 @@ import pytest
 import trio
 
 from fanout import Agent, Model, Task
-from fanout.testing import Fault, Reply
+from fanout.testing import Fault, Provider, Reply
 from tests.sittings import cut_short
 
 GOAL = "Look into it."
@@ -229,6 +229,17 @@ def test_an_outage_stops_the_run_though_the_agent_would_swallow_it(agent, provid
     assert (report.answer, report.tasks[0].reason, provider.requests) == (None, None, 1)
     provider.script = "Back."
     assert agent.resume_sync(report.run, worker=worker).answer == "Back."
+
+
+def test_a_fallback_serves_an_agent_which_is_never_escalated(agent, provider, model_for):
+    provider.script = Fault(503)
+    with Provider("From the other.") as second:
+        other = model_for(second, "other")
+        report = agent.run_sync(GOAL, worker=hello, fallback_model=other)
+        assert (report.answer, report.tasks[0].model) == ("From the other.", "other")
+        provider.script = ""
+        report = agent.run_sync(GOAL, worker=hello, escalation_model=other)
+        assert (report.tasks[0].reason, report.tasks[0].attempts) == ("empty", 1)
 
 
 def test_a_client_that_outlives_its_function_spends_nothing(agent, provider):
