@@ -117,7 +117,7 @@ class _Steps:
         if finish.account is not None:
             yield from self._raise_account(finish.account)
         elif self._report.error and not options:
-            yield NextStep("check", "First put right what the error names.")
+            yield NextStep("check", "If the error's cause is still there, mend it first.")
         yield self._resume("To finish it", options)
 
     @functools.cached_property

@@ -278,3 +278,37 @@ def test_a_pipeline_is_taken_to_its_last_row(run, steps, paste, words, budget):
     run("t.csv", *stages, *words, budget=budget)
     ended = paste(*steps())
     assert ended.status == 0 and "from all 400 rows" in ended.out
+
+
+@pytest.mark.parametrize(("choice", "status"), [("resume", "complete"), ("stop", "interrupted")])
+def test_a_batch_is_collected_or_cancelled(
+    invoke, provider, notes_folder, run, steps, paste, choice, status
+):
+    provider.hold_batches = True
+    assert run(notes_folder(2), "--tier", "batch", "--no-wait").status == 5
+    (step,) = [each for each in steps() if f"fanout {choice}" in "".join(each["commands"])]
+    if choice == "resume":
+        provider.batches[0].finish()
+    assert paste(step).status == 0
+    assert json.loads(invoke("show", "r", "--json", *JOURNAL).out)["status"] == status
+
+
+def test_a_stopped_run_is_carried_on(provider, notes_folder, run, steps, paste):
+    stopper = Coordinator(journal=Path(JOURNAL[1]).resolve())
+
+    def script(call):
+        stopper.stop("r")
+        return Fault(429)  # so the run cannot end before it has heard
+
+    provider.script = script
+    assert run(notes_folder(3), "--concurrency", "1").status == 130
+    provider.script = None
+    assert paste(*steps()).status == 0
+
+
+def test_a_rerun_keeps_the_tier_and_the_fields(invoke, provider, notes_folder, run, steps, paste):
+    Path("f.json").write_text('{"properties": {"n": {"type": "integer"}}}')
+    run(notes_folder(4), "--fields", "f.json", "--tier", "flex", "--sample", "2")
+    before = len(provider.calls)
+    assert "4 of 4 tasks trusted, 2 reused" in paste(*steps()).err
+    assert [call.tier for call in provider.calls[before:] if document_of(call)] == ["flex"] * 2

@@ -1,12 +1,15 @@
+import json
+
 import lxml.html
 import pytest
 
 from fanout import Coverage, Gap, Task, ToolResult, scripted, tool
 from fanout.journal import Journal
 from fanout.records.answers import Answer
+from fanout.stages import Extract, Keep
 from fanout.testing import Fault, Reply
 from fanout.tools.runbooks import Walk, runbook
-from fanout.views.page import prose, sections
+from fanout.views.page import prose, sections, table
 from merge import Citation, Quote
 from tests.views.runs import by_document, multiply
 
@@ -224,3 +227,59 @@ def test_places_caveats_and_what_the_checks_took_out_are_shown(coordinator, prov
     assert "lease.html absent a deposit" in words(found, "caveats")
     assert report.dropped[0].why in words(found, "dropped")
     assert "no such words here" in words(found, "dropped")
+
+
+def test_each_item_is_a_line_and_a_pipelines_copy_leads_to_its_original(
+    coordinator, provider, page
+):
+    text = "Two bolts were ordered. One nut was ordered. " + "Nothing else is said. " * 30
+    items = [{"part": "bolt", "_quotes": {"part": "Two bolts were ordered."}}, {"part": "nut"}]
+    provider.script = lambda call: json.dumps({"rows": [{"_id": "1", "items": items}]})
+    fields = {"type": "array", "items": {"properties": {"part": {"type": "string"}}}}
+    documents = {"a.txt": text, "b.txt": text}
+    found = page(coordinator.run_sync("What?", documents=documents, stages=[Extract(fields)]))
+    lines = found.xpath("//*[@id='rows']//tbody/tr")
+    assert [words(each) for each in lines] == [
+        *("a.txt/1 bolt", "a.txt/2 nut", "b.txt/1 bolt", "b.txt/2 nut")
+    ]
+    assert [each[1].get("class") for each in lines] == ["quoted", "unquoted"] * 2
+    (link,) = found.xpath("//*[@class='worker']//a")
+    assert "bolt" in words(found, link.get("href")[1:])
+
+
+def test_a_table_too_large_keeps_the_rows_that_were_read_and_says_what_it_cut(
+    coordinator, page, monkeypatch
+):
+    monkeypatch.setattr(table, "MOST_LISTED", 10)
+    records = [{"body": f"Parcel {n} came late."} for n in range(100)]
+    report = coordinator.run_sync("What?", documents=records, stages=[Keep("Late?")], sample=8)
+    found = page(report)
+    outcomes = found.xpath("//*[@id='rows']//tbody/tr/@data-reason")
+    assert (len(outcomes), outcomes.count("not_sampled")) == (10, 2)
+    assert "90 more did not fit" in words(found, "rows")
+
+
+def test_quotes_give_way_when_there_are_too_many_and_the_page_says_so(
+    coordinator, provider, page, monkeypatch
+):
+    quote = "The rent is due monthly."
+    provider.script = by_document({"a.txt": f'FIELDS {{"n": 1, "_quotes": {{"n": "{quote}"}}}}'})
+    documents = {"a.txt": "Words come first. " * 20 + quote + " Words come after." * 20}
+    report = coordinator.run_sync("What?", documents=documents, fields={"properties": {"n": {}}})
+    assert "shortened" not in words(page(report), "rows")
+    monkeypatch.setattr(table, "_MOST_CHARACTERS", 150)
+    found = page(report)
+    (cell,) = found.xpath("//td[@class='quoted']")
+    assert cell.get("title") == quote
+    assert cell.get("data-before").startswith("…") and len(cell.get("data-before")) < 70
+    assert "shortened" in words(found, "rows")
+
+
+def test_a_digest_lists_its_changes_and_a_follow_up_says_that_it_read_nothing(
+    coordinator, notes, page
+):
+    first = coordinator.run_sync("What?", documents=notes(2))
+    digest = coordinator.run_sync("What?", documents=notes(3), changes_since=first.run)
+    assert words(page(digest), "changes") == f"Changes since run {first.run} New 1 note-002.txt"
+    asked = page(coordinator.ask_sync(first.run, "And why?"))
+    assert f"findings of run {first.run}; nothing was read again" in words(asked)

@@ -1,7 +1,9 @@
+import shlex
 import unicodedata
 
 import pytest
 
+from fanout import Coordinator, Task
 from fanout.records.text import line, printable
 from fanout.testing import Fault, Provider, Reply
 from tests.views.chromium import left_of, printed
@@ -265,3 +267,14 @@ def test_a_long_answer_has_a_list_of_contents(coordinator, provider, notes, visi
     assert page.locator(".contents a").all_inner_texts() == [f"Part {n}" for n in range(4)]
     page.click(".contents :text('Part 2')")
     assert page.locator(":target").inner_text().startswith("Part 2")
+
+
+def test_the_command_that_is_copied_from_the_page_finishes_the_run(
+    provider, model_for, visit, fanout
+):
+    needs_700 = Reply("Done.", reasoning_tokens=700)
+    provider.script = lambda call: needs_700 if "Do a" in call.prompt else "Fine."
+    capped = Coordinator(model_for(provider, max_output_tokens=500), budget="1")
+    page = visit(capped.run_sync("What?", tasks=[Task("a", "Do a"), Task("b", "Do b")]))
+    page.click(".command")
+    assert fanout(*shlex.split(page.evaluate("String(getSelection())"))[1:]).returncode == 0

@@ -208,3 +208,14 @@ def test_cells_stay_text_and_keep_their_direction_and_width(coordinator, provide
     assert left_of(page.locator("dialog mark"), "الفريق") > left_of(
         page.locator("dialog mark"), "API"
     )
+
+
+def test_a_filtered_table_is_printed_with_its_filter_and_its_header(tickets, visit):
+    page = visit(tickets(420))
+    page.click("a.bar:has-text('refund')")
+    paper = printed(page)
+    assert "Filterbytopic:refund" in paper
+    assert (
+        len(re.findall(r"Ticket\d+:", paper)) == len(re.findall(r"Ticket\d+:refund", paper)) == 120
+    )
+    assert paper.count("keep_why") > 1

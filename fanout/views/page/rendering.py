@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
 from importlib import resources
-from urllib.parse import urlsplit
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -22,6 +22,7 @@ from fanout.records.settings import Settings
 from fanout.records.strategies import STRATEGIES
 from fanout.records.text import clip, counted, line, printable
 from fanout.rows.counts import SAMPLING_ONLY, in_words
+from fanout.rows.schemas import properties_of
 from fanout.views import omissions
 from fanout.views.page import directions, prose, sections, timeline
 from fanout.views.page.table import Sheet
@@ -29,6 +30,7 @@ from fanout.views.places import Places
 from fanout.views.reading import answer_of, read_report
 from merge import Quote
 
+_HOST = re.compile(r"https?://([\w.-]+)")
 _WRAP = re.compile(r"(?<=[\w,])\n(?=[a-z])")  # a line break in the middle of a sentence
 
 
@@ -56,7 +58,7 @@ def render(journal: Journal, run: Row) -> Iterator[str]:
         money=functools.partial(_money, report.cost.unit),
         place=Places(journal, run["id"]).of,
         # Settings and failures also hold addresses, which are not for whoever is sent the page.
-        note=functools.partial(_note, _addresses(settings)),
+        note=functools.partial(_note, _addresses(run)),
         started=datetime.fromtimestamp(run["started"], UTC),
         coordinator_model=settings.coordinator_model.get("name", report.model),
         strategy=STRATEGIES[settings.strategy],
@@ -64,6 +66,7 @@ def render(journal: Journal, run: Row) -> Iterator[str]:
         summary=left_out.summary(),
         follows=settings.follows,
         stages=settings.stages,
+        fields_of=lambda stage: properties_of(stage.fields) if stage.fields else {},
         sheet=Sheet(table, report.counts, left_out) if has_table else None,
         # Where no model wrote the answer it is the counts, which the page has as bars.
         tallied=bool(answer and report.counts and answer.text.endswith(in_words(report.counts))),
@@ -125,10 +128,13 @@ def _hash(asset: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(asset.encode()).digest()).decode()}'"
 
 
-def _addresses(settings: Settings) -> re.Pattern[str]:
-    """Any URL, since a model may have moved since, and its host, which errors repeat."""
-    models = settings.model, settings.coordinator_model
-    hosts = {urlsplit(model.get("base_url") or "").hostname or "" for model in models}
+def _addresses(run: Row) -> re.Pattern[str]:
+    """Any URL, since a model may have moved since, and the models' hosts, which errors repeat."""
+    objects: list[dict[str, Any]] = []
+    for stored in (run["settings"], run["pace"]):  # stages and fallbacks have models too
+        json.loads(stored, object_hook=objects.append)
+    urls = (url for each in objects if isinstance(url := each.get("base_url"), str))
+    hosts = {match[1] for url in urls if (match := _HOST.match(url))}
     # A name with no dot, such as "llm", is also a word.
     bare = [rf"(?<![\w.-]){re.escape(host)}(?::[0-9]+)?(?![\w-])" for host in hosts if "." in host]
     return re.compile("|".join([r"https?://\S*[^\s.,:;)'\"]", *bare]), re.IGNORECASE)

@@ -65,7 +65,9 @@ def timeline(journal: Journal, run: int) -> Timeline | None:
 def _stretches(journal: Journal, run: int) -> Iterator[_Stretch]:
     """Each worker's life, from its start to its verdict, and each call."""
     for task, start, end in journal.rows(
-        "SELECT id, started, ended FROM tasks WHERE run = ? AND started <= ended", run
+        "SELECT ifnull(pack, id), min(started), max(ended) FROM tasks"
+        " WHERE run = ? AND started <= ended GROUP BY 1",
+        run,
     ):
         yield _Stretch(start, end, task, "alive")
     wasted = waste_test(journal, run)

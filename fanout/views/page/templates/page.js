@@ -40,6 +40,7 @@ class List {
     this.spare = section.querySelector(".rest");
     this.search = section.querySelector("input[type=search]");
     this.filters = all("[name]:not([name=order])", section);
+    this.output = section.querySelector("output");
     this.texts = new Map();
     this.order = "";
     this.spare.hidden = true;
@@ -75,9 +76,13 @@ class List {
   }
 
   update() {
-    const tests = this.filters.filter((each) => each.value !== "").map((each) => this.test(each));
+    const filters = this.filters.filter((each) => each.value !== "");
+    const tests = filters.map((each) => this.test(each));
     const query = plain(this.search.value);
     if (query) tests.push((item) => this.text(item).includes(query));
+    // Paper shows no controls, so it says what they were set to.
+    const said = (each) => `. ${each.ariaLabel}: ${each.selectedOptions?.[0].text ?? each.value}`;
+    this.output.dataset.filters = [...filters, ...(query ? [this.search] : [])].map(said).join("");
     this.filtered = tests.length > 0;
     this.found = this.sorted(this.items.filter((item) => tests.every((test) => test(item))));
     this.show(STEP);
@@ -107,7 +112,7 @@ class List {
     const count = this.found.length;
     const first = count > most ? `the first ${number(most)} are shown` : "";
     const found = this.filtered ? `${number(count)} found` : first && `${number(count)} in all`;
-    this.section.querySelector("output").value = [found, first].filter(Boolean).join("; ");
+    this.output.value = [found, first].filter(Boolean).join("; ");
     this.section.querySelector(".more").hidden = count <= most;
   }
 
