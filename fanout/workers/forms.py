@@ -33,7 +33,7 @@ class Form:
         self._fields = Fields(each)
         self.columns = schemas.properties_of(each)
         self.quoted = list(self.columns) if quoted is None else quoted
-        self._needed, self._required = needed, [*each.get("required", ()), *needed]
+        self.needed, self._required = needed, [*each.get("required", ()), *needed]
         self._given = {name: part for name, part in each.items() if name != "required"}
         self.shown = json.dumps(self._given, ensure_ascii=False, separators=(",", ":"))
         self._choices = {
@@ -52,7 +52,7 @@ class Form:
         """Of the whole reply. A text may be silent on a column, so none is forced on the model."""
         properties = {
             name: {"anyOf": [column, {"type": "null"}]}
-            if name in self._required and name not in self._needed
+            if name in self._required and name not in self.needed
             else column
             for name, column in self._given["properties"].items()
         }
@@ -94,7 +94,7 @@ class Form:
 
     def _entry(self, given: Any, packed: bool) -> Filled:
         filled = self._fields.fill([given], self._as_meant)
-        missing = [name for name in self._needed if filled.row.get(name) in (None, "", [])]
+        missing = [name for name in self.needed if filled.row.get(name) in (None, "", [])]
         if packed and not missing:  # a part of a long text may leave out anything
             named = {self._fields.column(key) for key in given}
             missing = [name for name in self._required if name not in named]

@@ -59,6 +59,7 @@ class Instructions:
             self._what,
             prompts.pack if packed else prompts.one_row,
             fill(cells, schema=form.shown),
+            None if form.needed else prompts.silence,
             fill(prompts.cell_quotes, columns=", ".join(form.quoted))
             if quotes and self.quotes
             else None,

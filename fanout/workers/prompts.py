@@ -88,15 +88,19 @@ class Prompts:
         "This is $part of the document, and other workers read the rest. Leave out what this part "
         "does not speak of. Do not give false or no for it."
     )
-    cells: str = "The cells fit this schema. Give null for what the text does not say.\n$schema"
+    cells: str = "The cells fit this schema:\n$schema"
     items: str = (
         'Its only cell is "items", a list of every item that the text holds, which may be empty. '
-        "An item's cells fit this schema. Give null for what the text does not say.\n$schema"
+        "An item's cells fit this schema:\n$schema"
+    )
+    silence: str = (
+        "Give null for what the text does not say. Give false only where it says the opposite, "
+        "and never because it is silent."
     )
     cell_quotes: str = (
-        'Beside the values, put "_quotes": an object that gives, for $columns, the one whole '
-        "sentence or line of the text that best shows its value, copied exactly. Leave out a quote "
-        "that there is none for."
+        'In each object of values, add "_quotes": an object that gives, for $columns, the sentence '
+        "or line of the text that best shows its value, copied exactly. Of a very long sentence, a "
+        "whole clause will do, with its negations and numbers. Leave out a quote that you lack."
     )
     pack_again: str = "An earlier reply was not accepted for these records:\n$problems"
 
@@ -153,7 +157,7 @@ class Prompts:
     themes: str = (
         "These records are a sample of many. List the themes that answer the task's question for "
         "them: at most $most, which do not overlap and are each specific enough to act on. "
-        'List no theme for the rest, since "other" is added.\n'
+        'Leave out a theme for records that fit nowhere, since "other" is added for them.\n'
         'Reply with only JSON: {"themes": [{"theme": "a few words", "description": "one sentence '
         'that says what belongs"}]}'
     )
