@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from fanout.tools.state import StateHandle
     from fanout.views.metrics import Metrics
     from fanout.views.report import (
+        BatchReport,
         Bill,
         CaveatReport,
         CitationReport,
@@ -89,6 +90,7 @@ _HOMES = {
     "fanout.tools.state": "StateHandle",
     "fanout.views.metrics": "Metrics",
     "fanout.views.report": (
+        "BatchReport "
         "Bill CaveatReport CitationReport Dropped Finish NextStep Projection Report "
         "StageReport TaskReport"
     ),
@@ -103,6 +105,7 @@ __all__ = [
     "Absent",
     "Account",
     "Agent",
+    "BatchReport",
     "Bill",
     "Caveat",
     "CaveatReport",

@@ -52,5 +52,6 @@ def main(args: argparse.Namespace) -> int:
                 )
                 return SUBMITTED
             coordinator.stop(args.run)
+            time.sleep(_LOOK_EVERY)
     say(line(f"Stopped.{standing(args, args.run)}"))
     return 0

@@ -33,6 +33,7 @@ from fanout.journal import (
     Row,
     RunLog,
     accounts,
+    batches,
     calls,
     effects,
     notes,
@@ -189,8 +190,10 @@ class Driver:
                     again=job,
                 )
             outline, estimated = await self._outline(job, corpus, listing)
-            for earlier_run in outline.builds_on if job.code.tools else ():
-                effects.require_resolved(journal, earlier_run)
+            for earlier_run in outline.builds_on:
+                batches.require_none_open(journal, earlier_run)
+                if job.code.tools:
+                    effects.require_resolved(journal, earlier_run)
             require_few_waves(job, estimated)
             new = await aside(outline.new_run, name, begun)
             noted = [("options", "", kept_options(self._asked)), *new.notes]

@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from typing import Any
 
 from budgets import Unit
 from fanout.gate.calls import Response, all_rejected, outcome_of
@@ -18,7 +19,15 @@ from fanout.gate.steps import Outcome, journal_outcome
 from fanout.journal import Row, RunLog, batches, calls, codec
 from fanout.journal.batches import State
 from fanout.models import Endpoint, Model, resolve
-from fanout.models.batches import Absent, Batch, BatchError, InDoubt, Submission, connect_batches
+from fanout.models.batches import (
+    Absent,
+    Batch,
+    BatchError,
+    Incomplete,
+    InDoubt,
+    Submission,
+    connect_batches,
+)
 from fanout.records.errors import Stopped
 from fanout.records.events import Events
 from fanout.records.messages import Failure, Fault
@@ -64,7 +73,7 @@ class Collector:
         self.trouble: Failure | None = None
         self._log, self._unit, self._events = log, unit, events
         self._seen_running: set[int] = set()
-        self._endpoints = {each.name: each for each in endpoints if each.tier == "batch"}
+        self._endpoints = [each for each in endpoints if each.tier == "batch"]
 
     async def look(self, *, cancel: bool = False) -> list[Standing]:
         """Book every batch that has ended. Returns those that are still open."""
@@ -78,7 +87,7 @@ class Collector:
                 await log.flush()
                 now = Standing.of(batches.of_run(log.journal, log.run)[row["number"] - 1])
                 gone = now.id is not None and error.failure.status in _GONE
-                state = State.IN_DOUBT if gone else now.state
+                state = State.IN_DOUBT if gone or isinstance(error, Incomplete) else now.state
                 self.record(replace(now, state=state, said=error.failure.message))
             await log.flush()
         return [Standing.of(row) for row in batches.still_open(log.journal, log.run)]
@@ -111,8 +120,7 @@ class Collector:
             self._stop(Stopped(f"a batch was not accepted: {failure.message}; {then}"))
 
     async def _look_at(self, row: Row, *, cancel: bool) -> None:
-        stored, ours = json.loads(row["model"]), Standing.of(row)
-        endpoint = self._endpoints.get(stored["name"]) or resolve(Model.restore(stored))
+        endpoint, ours = self._endpoint(json.loads(row["model"])), Standing.of(row)
         client, submission = connect_batches(endpoint), codec.load(Submission, row["submission"])
         # Whoever tried to create it has ended or given up, since this process has the run.
         since = ours.unseen_since or time.time()
@@ -140,10 +148,20 @@ class Collector:
                 self._stop(Stopped(f"somebody cancelled {found.id}; resume to send the rest again"))
             if not found.ended:
                 return
-            await self._collect(ours, found, endpoint)
+            try:
+                await self._collect(ours, found, endpoint)
+            except Incomplete:  # once may be the network's doing
+                await self._log.flush()
+                await self._collect(ours, found, endpoint)
         await self._log.flush()
         with contextlib.suppress(BatchError):  # what is left there expires by itself
             await client.discard(submission, None if isinstance(found, Absent) else found)
+
+    def _endpoint(self, stored: dict[str, Any]) -> Endpoint:
+        """The job's own if it has one of that name, even at an address that was mended since."""
+        named = [each for each in self._endpoints if each.name == stored["name"]]
+        named.sort(key=lambda each: each.stored != stored)
+        return named[0] if named else resolve(Model.restore(stored))
 
     async def _collect(self, ours: Standing, batch: Batch, endpoint: Endpoint) -> None:
         """Each line is booked once: a process that starts this again finds only the rest."""

@@ -44,7 +44,7 @@ def test_a_flex_call_that_is_served_at_full_price_was_held_for_it(provider, coor
     assert rows(journal, "SELECT json_extract(pace, '$.timeout') FROM runs") == [(900,)]
 
 
-def test_flex_outlasts_many_free_refusals_and_lasts_through_a_resume(provider, coordinator):
+def test_a_flex_refusal_is_free_and_the_tier_lasts_through_a_resume(provider, coordinator):
     no_room = Fault(429, headers={"retry-after-ms": "0"})
     provider.script = [no_room, no_room, Fault(401)]
     stopped = coordinator.run_sync(GOAL, tier="flex", tier_price="0.5,1")

@@ -73,6 +73,8 @@ def test_a_batch_keeps_its_holds_while_nobody_waits(provider, either, notes, jou
         assert report.batches[0].held > 0
     with pytest.raises(InputError, match="has a batch out"):
         either.delete(out.run)
+    with pytest.raises(InputError, match="has a batch out"):
+        either.run_sync(GOAL, documents=notes(5), reuse=out.run)
 
     provider.batches[0].finish()
     report = either.resume_sync(out.run, wait=False)
@@ -250,6 +252,24 @@ def test_a_batch_that_cannot_be_found_waits_for_a_person(happened, provider, bat
     provider.batch_script, provider.hold_batches = None, False
     done = batched.resume_sync(out.run)
     assert (done.status, done.cost.uncertain) == ("complete", report.batches[0].held * happened)
+
+
+def test_results_that_cannot_be_read_are_in_doubt_until_they_can(provider, either, notes):
+    provider.batch_script = lambda asked: Fault(200, "Oops") if asked == "results" else None
+    report = either.run_sync(GOAL, documents=notes(3))
+    assert (report.status, report.batches[0].state) == ("waiting", "in_doubt")
+    provider.batch_script = None
+    assert (either.resume_sync(report.run).status, sizes(provider)) == ("complete", [3])
+
+
+def test_an_account_counts_a_batchs_holds_while_nobody_waits(provider, batched, notes):
+    provider.hold_batches = True
+    batched.account("team", budget=1, per="total")
+    out = batched.run_sync(GOAL, documents=notes(30), account="team", wait=False)
+    assert (batched.account("team").held, sizes(provider)) == (out.batches[0].held, [30])
+    provider.batches[0].finish()
+    assert batched.resume_sync(out.run).status == "complete"
+    assert (batched.account("team").held, batched.account("team").spent) == (0, provider.bill)
 
 
 def test_stopping_cancels_and_books_what_was_done(provider, either, notes):

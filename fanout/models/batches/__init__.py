@@ -24,7 +24,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from fanout.models.batches.records import Absent, Batch, BatchError, InDoubt, Line, Submission
+from fanout.models.batches.records import (
+    Absent,
+    Batch,
+    BatchError,
+    Incomplete,
+    InDoubt,
+    Line,
+    Submission,
+)
 from fanout.models.endpoint import Endpoint
 
 if TYPE_CHECKING:  # it loads httpx
@@ -36,6 +44,7 @@ __all__ = [
     "BatchError",
     "Batches",
     "InDoubt",
+    "Incomplete",
     "Line",
     "Submission",
     "connect_batches",

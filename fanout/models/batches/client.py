@@ -12,7 +12,15 @@ from dataclasses import replace
 from typing import Any
 
 from fanout.models import bodies, faults, quirks, reader
-from fanout.models.batches.records import Absent, Batch, BatchError, InDoubt, Line, Submission
+from fanout.models.batches.records import (
+    Absent,
+    Batch,
+    BatchError,
+    Incomplete,
+    InDoubt,
+    Line,
+    Submission,
+)
 from fanout.models.batches.service import Service
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Json, encode, parse
@@ -151,7 +159,7 @@ class Batches(abc.ABC):
                     yield _NAMED.sub("", row["custom_id"]), replace(got, tier="batch")
         if unreadable or succeeded < batch.succeeded:
             said = f"the results of the batch {batch.id} did not all arrive, or cannot all be read"
-            raise BatchError(Failure(Fault.TRANSIENT, said))
+            raise Incomplete(Failure(Fault.TRANSIENT, said))
 
     @abc.abstractmethod
     async def discard(self, submission: Submission, batch: Batch | None) -> None:

@@ -79,3 +79,7 @@ class BatchError(FanoutError):
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
         self.failure = failure
+
+
+class Incomplete(BatchError):
+    """The results arrived, but some are missing or cannot be read."""
