@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from merge import (
         Caveat,
         Coverage,
+        FieldQuote,
         Finding,
         Gap,
         Quote,
@@ -98,7 +99,10 @@ _HOMES = {
     "fanout.views.spans": "Spans",
     "fanout.views.spend": "Spend",
     "fanout.workers": "Context Prompts scripted",
-    "merge": "Caveat Coverage Finding Gap Quote Reason Removal Result Source Statement Trusted",
+    "merge": (
+        "Caveat Coverage FieldQuote Finding Gap Quote Reason Removal Result Source Statement "
+        "Trusted"
+    ),
 }
 
 __all__ = [
@@ -121,6 +125,7 @@ __all__ = [
     "Event",
     "Excluded",
     "FanoutError",
+    "FieldQuote",
     "Finding",
     "Finish",
     "Gap",

@@ -3,7 +3,7 @@
 from merge.citations import Citation, Cited, Statement, cite, finding_ids, prune
 from merge.coverage import Coverage, Gap
 from merge.findings import ground, says_nothing
-from merge.results import Caveat, Finding, Quote, Removal, Result, Source
+from merge.results import Caveat, FieldQuote, Finding, Quote, Removal, Result, Source
 from merge.tree import Piece, group, levels
 from merge.verdicts import Reason, Trusted, Untrusted, Verdict, judge
 
@@ -12,6 +12,7 @@ __all__ = [
     "Citation",
     "Cited",
     "Coverage",
+    "FieldQuote",
     "Finding",
     "Gap",
     "Piece",

@@ -34,6 +34,7 @@ class Progress:
         self._phase = "starting"
         self._batches: dict[str, str] = {}
         self._done = self._total = self._excluded = self._unfunded = 0
+        self._redoable: set[str] = set()
         self._earlier: dict[str, tuple[int, int]] = {}
         self._unit, self._spent = "usd", ""
         self._budget: str | None = None
@@ -93,6 +94,9 @@ class Progress:
                     self._setback(event)
             case "batch":
                 self._batch(event)
+            case "task_started" if event["task"] in self._redoable:  # by the escalation model
+                self._redoable.remove(event["task"])
+                self._excluded -= 1
             case "task_finished":
                 self._finished(event)
         self._show()
@@ -114,6 +118,7 @@ class Progress:
             if self._unfunded == 1:
                 self._say("money is short; the report names the tasks that go unfunded")
         elif not event["trusted"]:
+            self._redoable.add(event["task"])
             if (count := self._excluded - self._unfunded) <= _EXCLUSIONS_SHOWN:
                 self._say(line(f"excluded {event['task']}: {event['reason']}"))
             elif count == _EXCLUSIONS_SHOWN + 1:

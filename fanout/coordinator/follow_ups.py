@@ -28,6 +28,8 @@ def following(journal: Journal, name: str, question: str, asked: Asked) -> Asked
     answered = next((each for each in stored.stages or () if each.kind == "answer"), None)
     own = (answered and answered.model) or stored.coordinator_model
     model = asked.coordinator_model or asked.model or Model.restore(own)
+    if model.tier == "batch":  # an answer is written live
+        model = replace(model, tier=None, tier_price=None)
     options: Any = {name: each for name in _KEPT if (each := getattr(stored, name)) is not None}
     for account in notes.get(journal, run["id"], "account"):
         options["account"] = account
