@@ -79,6 +79,8 @@ class Progress:
                 self._enter(_PHASES.get(event["stage"].split()[0], event["stage"]), event["todo"])
             case "merging":
                 self._enter("merging", 0)
+            case "account_waiting":
+                self._say(line(f"waiting: other runs have drawn the rest of {event['account']!r}"))
             case "stopping":
                 self._phase = "stopping"
                 self._say(

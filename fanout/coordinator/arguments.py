@@ -74,7 +74,10 @@ _RULES: dict[str, _Rule] = {
     **dict.fromkeys(("retry_excluded", "accept_changes", "happened", "wait"), _FLAG),
     **dict.fromkeys(("limit", "max_in_flight"), (_is_count, "a whole number above zero")),
     **dict.fromkeys(("since", "until"), (lambda value: type(value) is date, "a datetime.date")),
-    "account": (_is_name, "a name of at most 200 printable characters, with no dash first"),
+    "account": (
+        _is_name,
+        "a name of at most 200 printable characters, with no dash first and no space at an end",
+    ),
     "per": (lambda value: value in list(PERIODS), "'day', 'month' or 'total'"),
     "status": (lambda value: value in get_args(Status), f"one of {', '.join(get_args(Status))}"),
     "month": (_of(str), "text like '2026-11'"),
@@ -105,6 +108,7 @@ _RULES: dict[str, _Rule] = {
     "shape": (_of(Shape), "a fanout.Shape"),
     "prompts": (_of(Prompts), "a fanout.Prompts"),
 }
+_BY_VALUE = ("account", "per", "status", "limit", "max_in_flight")  # the right type is not enough
 _INSTEAD_OF_A_URL = {
     **dict.fromkeys(_MODELS, "give Model(NAME, base_url=URL)"),
     **dict.fromkeys(
@@ -123,7 +127,8 @@ def require(**given: object) -> None:
     """Raise an `InputError` for the first argument that is wrong. It never repeats the value."""
     for name, value in given.items():
         if name in _RULES and not _RULES[name][0](value):
-            raise InputError(f"{name} cannot be {_described(value)}; give {_RULES[name][1]}")
+            wrong = "that" if name in _BY_VALUE else _described(value)
+            raise InputError(f"{name} cannot be {wrong}; give {_RULES[name][1]}")
         listed = value if isinstance(value, list | tuple) else [value]
         if name in _INSTEAD_OF_A_URL and any(map(is_url, listed)):
             raise InputError(f"{name} cannot be a URL; {_INSTEAD_OF_A_URL[name]}")

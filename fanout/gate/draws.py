@@ -17,6 +17,7 @@ from budgets import Ledger, Share
 from fanout.host import closing_aside, ungrouped
 from fanout.journal import Journal, RunLog, accounts
 from fanout.records.errors import JournalError
+from fanout.records.events import Events
 
 _LOOK_EVERY = 1.0  # seconds; how soon a changed budget is seen, and a surplus handed back
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.4  # seconds between the asks of a run that waits
@@ -35,12 +36,13 @@ class Draw:
     _grant: accounts.Grant
     _needs: Needs
 
-    def __init__(self, account: str, log: RunLog, ledger: Ledger) -> None:
+    def __init__(self, account: str, log: RunLog, ledger: Ledger, events: Events) -> None:
         self.account = account
         self.ran_out = f"the account {account!r} ran out first"
         self.met = self.smaller = False
         self._log = log
         self._ledger = ledger
+        self._events = events
         self._ceiling = self._reserved = self._wants = self._must = 0
         self._idle = self._broken = False
         self._final_at: int | None = None
@@ -138,7 +140,7 @@ class Draw:
         changed: Callable[[], None],
         failed: Callable[[JournalError], object],
     ) -> None:
-        pause = 0.0
+        pause, told = 0.0, False
         while True:
             with trio.move_on_after(_LOOK_EVERY):
                 await self._asked.wait()
@@ -152,6 +154,10 @@ class Draw:
             self._answered.set()
             self._answered = trio.Event()
             changed()
+            if self._grant.waits and pause == _LONGEST_PAUSE and not told:
+                self._events.emit("account_waiting", account=self.account)
+                told = True
+            told &= not settled
             pause = 0 if settled else min(max(2 * pause, _FIRST_PAUSE), _LONGEST_PAUSE)
             await trio.sleep(pause)
 

@@ -81,14 +81,15 @@ class Ask:
 class Grant:
     """A run's new `ceiling`, which includes a `slice` that it did not ask for.
 
-    It could `reach` so far if every other run handed back all. A `final` grant falls short, and
-    waiting would bring no more.
+    It could `reach` so far if every other run handed back all. An idle run whose grant falls short
+    either `waits` in line, or the grant is `final`, since waiting would bring no more.
     """
 
     books: Books
     ceiling: int
     slice: int
     reach: int
+    waits: bool
     final: bool
 
 
@@ -161,7 +162,7 @@ def draw(journal: Journal, name: str, run: int, ask: Ask) -> Grant:
             *(run, ceiling, books.renews and books.renews.isoformat()),
             *((since or now, asked - ceiling) if waits else (None, 0)),
         )
-    return Grant(books, ceiling, extra, reach, final=lacks and not waits)
+    return Grant(books, ceiling, extra, reach, waits, final=lacks and not waits)
 
 
 def _books(journal: Journal, account: Row) -> Books:

@@ -161,6 +161,13 @@ class CallWaiting(_Event):
     state: str
 
 
+class AccountWaiting(_Event):
+    """The run can do nothing until other runs hand back what they have drawn."""
+
+    event: Literal["account_waiting"]
+    account: str
+
+
 Event = (
     ReadingEvent
     | EstimateEvent
@@ -178,6 +185,7 @@ Event = (
     | CallStarted
     | CallFinished
     | CallWaiting
+    | AccountWaiting
     | BatchEvent
 )
 """Compare its `event` key with a name, and a type checker knows the other keys."""

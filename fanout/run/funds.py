@@ -63,6 +63,13 @@ class Funds:
         """What to say of work that was not funded."""
         return self._draw.ran_out if self._draw and self._draw.met else "the budget ran out first"
 
+    @property
+    def whole(self) -> str:
+        """What to call the money that `could_have` goes by."""
+        if self._draw is None or self._draw.books.budget >= self._ledger.granted:
+            return "the whole budget"
+        return f"the whole account {self._draw.account!r}"
+
     def left(self) -> int:
         """What the run could still spend."""
         ledger = self._ledger

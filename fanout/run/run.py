@@ -84,7 +84,7 @@ class Run:
         ledger = Ledger(job.budget.grant, settled=spent.settled, uncertain=spent.uncertain)
         results = tasks.to_merge(log.journal, log.run)
         account = accounts.of_run(log.journal, log.run)
-        self._draw = None if account is None else Draw(account, log, ledger)
+        self._draw = None if account is None else Draw(account, log, ledger, events)
         self.funds = Funds(ledger, Results.of(each[1:] for each in results), self._draw)
         exposure = Exposure(self.funds.left, limited=not job.pace.all_at_once)
         self.gate = Gate(

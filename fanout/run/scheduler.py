@@ -250,7 +250,7 @@ class Scheduler:
             if self._funds.could_have(self._least(labour, assignment), len(file)):
                 self._run_out = True
             else:
-                note = "it was set aside: the whole budget could not pay for its file"
+                note = f"it was set aside: {self._funds.whole} could not pay for its file"
         for each in filter(_is_open, file):
             self._pass_on(self._exclude(each, Reason.UNFUNDED, note))
 

@@ -135,9 +135,12 @@ class Worker:
                 _call=self._call,
                 _work=lambda: self._by_model(brief),
             )
-            returned = await self._dispatch.host.call(self._function, task, context)
-        if not self._caller.attempt.took_a_step:
-            self._caller.client.gate.log.note("warning", _UNMETERED)
+            try:
+                returned = await self._dispatch.host.call(self._function, task, context)
+            except Exception:
+                self._warn_if_unmetered()
+                raise
+        self._warn_if_unmetered()
         result = as_result(returned, task.output_type, self._evidence.checked)
         if result.findings and self._briefing.settings.quotes:
             result = self._verified(brief, result)
@@ -146,6 +149,10 @@ class Worker:
         numbered = enumerate(result.findings, 1)
         findings = tuple(replace(each, id=f"{brief.prefix}.{n}") for n, each in numbered)
         return replace(result, findings=findings)
+
+    def _warn_if_unmetered(self) -> None:
+        if not self._caller.attempt.took_a_step:
+            self._caller.client.gate.log.note("warning", _UNMETERED)
 
     async def _call(self, call: ToolCall) -> Observation:
         observation = await self._dispatch.call(self._caller.attempt, call)

@@ -199,16 +199,15 @@ def test_a_run_waits_while_a_live_one_holds_the_remainder(provider, model_for, n
     coordinator = Coordinator(model_for(provider), budget="1", account="team")
     coordinator.account("team", budget="1", per="day")
     released = held_back(provider, lambda call: "Sit on it" in call.prompt)
-    deadline = 1.5 if ending == "deadline" else None
+    deadline = 3 if ending == "deadline" else None
 
     async def main():
         async with agent.start("Sit on it."):
             await until(lambda: provider.in_flight)
             async with coordinator.start(GOAL, documents=notes(3), deadline=deadline) as run:
                 async for event in run:
-                    if event["event"] == "working":
+                    if event["event"] == "account_waiting":
                         break
-                await asyncio.sleep(0.5)
                 assert provider.requests == 1
                 if ending == "released":
                     released.append(True)
@@ -262,7 +261,7 @@ def test_a_run_cannot_leave_its_account(coordinator, notes):
     [
         ({"account": "taem"}, "there is no account 'taem'"),
         ({"account": "team", "budget_tokens": 90_000}, "needs a cap in dollars"),
-        ({"account": 7}, "account cannot be this int"),
+        ({"account": 7}, "give a name"),
     ],
 )
 def test_what_cannot_hold_is_refused_before_any_call(coordinator, provider, notes, options, said):
