@@ -115,9 +115,8 @@ class Rows(Basis):
         sample = next(iter(self.samples.values()), Sample())
         total = counted(sum(each.count for each in self.groups.groups), self.unit)
         partly = f"the answer rests on the counts, and on a random {sample.rows:,} of the {total}"
-        return replace(
-            topic, warnings=(*topic.warnings, *[partly] * (sample.full and not self._by))
-        )
+        warnings = (*topic.warnings, *[partly] * (sample.full and not self._by))
+        return replace(topic, warnings=warnings, counts=self.facts(room))
 
     def facts(self, room: int) -> str:
         funnel = [

@@ -51,6 +51,7 @@ class Groups(Sections):
                     topic.background, fence("exact_facts", defuse(about), "your group")
                 ),
                 top=(*topic.top, run.prompts.group),
+                counts="",
             )
             preface = f"*{size} The writer was shown {shown} of them.*"
             chapters.append(Chapter(title, self.of_length(run, own, words), sample.stored, preface))

@@ -44,7 +44,8 @@ class Topic:
     """What one tree of calls is about. `background` follows the goal in each of them.
 
     `inner` and `top` are further instructions, for the calls that condense and the one that writes.
-    Where the results `may_lack` an answer, a reply that says so needs no citation.
+    Where the results `may_lack` an answer, a reply that says so needs no citation. Nor does one
+    that gives a figure of the `counts`.
     """
 
     goal: str
@@ -53,6 +54,7 @@ class Topic:
     top: tuple[str, ...] = ()
     may_lack: bool = False
     warnings: tuple[str, ...] = ()
+    counts: str = ""
 
     def told(self, background: str, instruction: str) -> Topic:
         """With more for every call to know."""

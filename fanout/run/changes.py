@@ -131,7 +131,7 @@ class Digest(Basis):
         self._unreadable = sum(each.verdict == Reason.UNREADABLE for each in states.values())
         before = log.notes("before")
         self._before = [
-            Trusted(f"{name}, before it {what}", Result(before[name]))
+            Trusted(f"{name}, before it {what}", Result(_checked(before[name], log, name)))
             for what, names in (("changed", changes.changed), ("was removed", changes.gone))
             for name in names
             if before.get(name)
@@ -205,6 +205,19 @@ def reported(changes: Changes, states: Iterable[TaskState]) -> set[str]:
     """The tasks whose results a digest is about. A copy's result is that of its original."""
     names = {*changes.new, *changes.changed}
     return {each.same_as or each.id for each in states if each.source in names}
+
+
+def _checked(findings: str, log: RunLog, name: str) -> str:
+    """Two readings of a file differ even where it does not, so code says which quotes are gone."""
+    if (document := texts.document(log.journal, log.run, name)) is None:
+        return findings
+    now = " ".join(texts.get_text(log.journal, document.hash, 0, document.length).split())
+    now = defuse(now)
+
+    def told(quote: re.Match[str]) -> str:
+        return f"{quote[0]} ({'still' if quote[1] in now else 'no longer'} in the file)"
+
+    return re.sub("^  > (.*)", told, findings, flags=re.MULTILINE)
 
 
 def _changes(journal: Journal, run: int) -> Changes:

@@ -22,6 +22,11 @@ from fanout.run.job import Job
 from fanout.run.reuse import settings_of
 from fanout.run.scheduler import measure
 
+_OF_ANOTHER_QUESTION = (
+    *("also", "words", "outline", "changes_since", "corrections", "from_run"),
+    *("stages", "where", "keep", "fields", "themes", "codebook", "by", "answer"),
+)
+
 
 def earlier_of(run: Row) -> Earlier:
     settings = settings_of(run)
@@ -84,8 +89,9 @@ class FollowUp:
         why = f"run {self._earlier['name']} read only what had changed"
         yield from (("not_checked", name, why) for name in notes.get(journal, run, "unread"))
         if kept := notes.get(journal, run, "options").get(""):  # for reading the files again
+            options = {k: v for k, v in kept["options"].items() if k not in _OF_ANOTHER_QUESTION}
             own = self._job.settings.model_dump(include={"also", "words", "outline"})
-            yield "options", "", kept | {"options": kept["options"] | own | {"changes_since": None}}
+            yield "options", "", kept | {"options": options | {k: v for k, v in own.items() if v}}
         yield from (("warning", each, None) for each in self.warnings)
 
     def _warnings(self) -> Iterator[str]:

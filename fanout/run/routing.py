@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fanout.records import tokens
+from fanout.records.errors import Excluded
 from fanout.records.fences import fence
 from fanout.records.outlines import Heading, written
 from fanout.records.text import clip, storable
@@ -19,7 +20,7 @@ from fanout.run.tree import Tree, side_by_side
 from fanout.workers.json_text import json_in
 from fanout.workers.prompts import fill
 from fanout.workers.questions import marked_for, unmarked
-from merge import group
+from merge import Reason, group
 from merge.citations import defuse, tidy
 
 if TYPE_CHECKING:
@@ -94,9 +95,12 @@ class Router:
         return await self._tree.ask("plan", instructions, data, lambda said: _headings(said, most))
 
     async def route(
-        self, found: Sequence[Point], headings: Sequence[Heading], *, marked: bool
+        self, found: Sequence[Point], headings: Sequence[Heading], *, marked: bool, questions: bool
     ) -> Routed:
-        """Where workers `marked` their findings by question, a model places only the rest."""
+        """Where workers `marked` their findings by question, a model places only the rest.
+
+        What it cannot place goes to all `questions`, whose writers can tell what they need.
+        """
         count = len(written(headings))
         places: dict[Point, set[int]] = {}
         for point in found:
@@ -106,13 +110,20 @@ class Router:
 
         async def place(batch: Sequence[Point]) -> None:
             for again in range(_TRIES):  # what a reply passes over is asked without the rest
-                said = await self._place(outline, batch, count, first=not again)
+                try:
+                    said = await self._place(outline, batch, count, first=not again)
+                except Excluded as error:
+                    if not questions or error.reason is not Reason.CHECK_FAILED:
+                        raise
+                    return
                 places.update((batch[index], sections) for index, sections in said.items())
                 if not (batch := [point for point in batch if point not in places]) or not said:
                     return
 
         rest = [point for point in found if point not in places]
         await side_by_side(self._run, list(self._batches(rest)), place)
+        if questions:
+            places = {each: places.get(each, set(range(count))) for each in found}
         return Routed(
             [[each for each in found if n in places.get(each, ())] for n in range(count)],
             [each for each in found if places.get(each) == set()],

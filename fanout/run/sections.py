@@ -160,14 +160,14 @@ class Sections(Merge):
     async def contents(self, run: Run, answers: Answers, planner: Tree, topic: Topic) -> Contents:
         form, basis, router = self.form, answers.basis, Router(run, planner, self.budget.layout)
         found, headings = list(routing.points_of(basis)), list(form.headings)
-        if not (found or headings):
+        if not found and (not headings or run.job.settings.changes_since):
             return Contents((), ())
         if not headings and form.words and form.sections > 1:
             headings = await router.outline(found, form.words, form.sections)
         if not headings:  # it is too short for any
             topic = self.of_length(run, topic, form.words)
             return Contents((), [Chapter("", topic, basis.stored())])
-        routed = await router.route(found, headings, marked=form.marked)
+        routed = await router.route(found, headings, marked=form.marked, questions=form.questions)
         lengths = self.lengths([len(each) for each in routed.sections])
         chapters = []
         for number, index in enumerate(written(headings)):

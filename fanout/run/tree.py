@@ -42,6 +42,7 @@ _LEAST_PAID_ROOM = 1000  # below it, more calls cost more than their smaller hol
 _WIDEST = 8  # calls at once; each is a full context, in memory and against the provider's limit
 _MERGED = "merged"
 _NO_ANSWER = "The findings do not answer this."
+_FIGURE = re.compile(r"[0-9]+(?:[,.][0-9]+)*")
 _NOT_ENOUGH = re.compile(r"[*_`]*\bNOT ENOUGH\b[*_`.]*\s*\Z")
 
 
@@ -131,7 +132,9 @@ class Tree:
             text = await self._citing(instructions, data + after, shown, self._what)
             if not self._topic.may_lack:
                 return Draft(text, data)
-            lacking = _lacks(text) or bool(shown and not _cites(text, shown))
+            lacking = _lacks(text) or bool(
+                shown and not (_cites(text, shown) or self._counts(text))
+            )
             said = _NOT_ENOUGH.sub("", text).strip()
             return Draft(said if said and not says_nothing(said) else _NO_ANSWER, data, lacking)
 
@@ -194,7 +197,7 @@ class Tree:
                 raise ValueError(why)
             if shown and self._run.prompts.citations and not _cites(reply, shown):
                 uncited.append(reply)
-                if len(uncited) == 1:
+                if len(uncited) == 1 and not self._counts(reply):
                     raise ValueError("it cites none of the findings by their ids")
             return reply
 
@@ -205,8 +208,12 @@ class Tree:
                 raise
             text = uncited[0]
         if text in uncited:
-            self.warn(f"{what} cites none of its findings, so no quote stands behind it")
+            behind = "only the counts stand" if self._counts(text) else "no quote stands"
+            self.warn(f"{what} cites none of its findings, so {behind} behind it")
         return text
+
+    def _counts(self, reply: str) -> bool:
+        return not set(_FIGURE.findall(reply)).isdisjoint(_FIGURE.findall(self._topic.counts))
 
     def _shrink(self, room: int, size: int, error: Excluded) -> None:
         """A call of this `size`, made for this `room`, failed. Raises unless a smaller one may do.

@@ -198,6 +198,14 @@ async def test_a_follow_up_of_a_short_run_keeps_its_intervals(coordinator, provi
     assert report.coverage.not_checked
 
 
+async def test_a_follow_up_that_the_counts_answer_is_asked_once(coordinator, provider):
+    first = await coordinator.run(GOAL, documents=tickets(40), fields=SCHEMA, answer=False, **TABLE)
+    provider.script = lambda call: f"There are {counted(first, 'intent')['refund']} refunds."
+    report = await coordinator.ask(first.run, "How many refunds?")
+    assert (report.cost.calls, report.next_steps) == (1, [])
+    assert "only the counts stand behind it" in report.warnings[-1]
+
+
 async def test_a_wrong_follow_up_is_refused(coordinator, provider):
     first = await coordinator.run(GOAL, documents=tickets(5), fields=SCHEMA, answer=False, **TABLE)
     for options, message in [

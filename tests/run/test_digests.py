@@ -50,6 +50,14 @@ async def test_only_what_is_new_changed_or_gone_is_read_and_written_about(night,
     assert "- Gone: `gone`" in report.answer
 
 
+async def test_the_writer_is_told_which_old_quotes_are_gone(night, provider, notes):
+    (text,) = notes(1).values()
+    await night({"a": text})
+    await night({"a": text.replace("point 1", "nothing")})
+    told = re.findall(r"point (\d).*\((.*) in the file\)", provider.calls[-1].prompt)
+    assert told == [("0", "still"), ("1", "no longer"), ("2", "still")]
+
+
 async def test_with_nothing_changed_there_is_no_call(night, provider, notes):
     provider.script = lambda call: None if "<document" in call.prompt else "All is well [f1.1]."
     first = await night(notes(3))
@@ -147,6 +155,8 @@ async def test_a_digest_can_follow_an_outline(night, notes):
     report = await night(notes(3), outline=["Costs", "Design"])
     assert {each.source for each in report.citations} == {"note-002.txt"}
     assert len(report.sections) == 2
+    quiet = await night(notes(3), outline=["Costs", "Design"])
+    assert (quiet.answer, quiet.cost.calls) == (f"Nothing has changed since run {report.run}.", 0)
 
 
 async def test_what_cannot_be_compared_is_refused(night, coordinator, notes):

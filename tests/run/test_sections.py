@@ -190,6 +190,16 @@ async def test_several_questions_share_one_reading(coordinator, provider):
     assert [each.title for each in report.sections] == questions
 
 
+async def test_findings_that_nobody_places_go_to_every_question(coordinator, provider):
+    said = "- Rubber.\n  > The case is made of rubber."
+    provider.script = lambda call: said if is_reading(call) else "Rubber [f1.1]."
+    report = await coordinator.run(GOAL, documents={"a": said[14:]}, also="Who came?")
+    assert (report.status, [each.text for each in report.sections]) == (
+        "complete",
+        ["Rubber [1]."] * 2,
+    )
+
+
 async def test_other_questions_are_another_reading(coordinator, notes):
     first = await coordinator.run(GOAL, documents=notes(1))
     report = await coordinator.run(GOAL, documents=notes(1), also="Who came?", reuse=first.run)

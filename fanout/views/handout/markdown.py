@@ -11,7 +11,9 @@ from fanout.records.text import printable
 from fanout.views.handout.contents import Handout
 
 _ACTIVE = {"html_block", "html_inline", "link_open", "image"}
-_MARKS = re.compile(r"[\\`*\[\]<>|~$#]|&(?=#?\w+;)|(?<!\w)_|_(?!\w)|^[-+=]|(?<=[0-9])[.)](?= |$)")
+_MARKS = re.compile(
+    r"[\\`*\[\]<>|~$]|^#|#$|&(?=#?\w+;)|(?<!\w)_|_(?!\w)|^[-+=]|(?<=[0-9])[.)](?= |$)"
+)
 
 
 def as_markdown(handout: Handout) -> str:
