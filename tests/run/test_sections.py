@@ -7,6 +7,7 @@ import pytest
 
 from fanout import Coordinator, InputError, Model
 from fanout.testing import Reply
+from tests.sittings import cut_short
 
 GOAL = "What was agreed?"
 OUTLINE = "# Report\n\nFor the board.\n\n## Costs\n\nOnly euros.\n\n## Design\n\n## Staff\n"
@@ -245,3 +246,19 @@ async def test_what_cannot_be_written_is_refused(coordinator, provider, notes, o
 async def test_the_built_in_model_writes_no_sections(notes):
     with pytest.raises(InputError, match="not a language model"):
         await Coordinator(Model()).run(GOAL, documents=notes(1), words=900)
+
+
+@pytest.mark.parametrize("killed_in", ["at most 3 sections", "sections' numbers", "is section 2:"])
+def test_a_killed_report_resumes_without_paying_twice(provider, model_for, notes, killed_in):
+    model, options = model_for(provider), {"documents": notes(40), "words": 1400, "budget": 1}
+    whole = Coordinator(model).run_sync(GOAL, **options)
+    provider.calls.clear()
+
+    def drive():
+        Coordinator(model).run_sync(GOAL, run_id="killed", concurrency=1, **options)
+
+    assert cut_short(provider, lambda call: killed_in in call.prompt, drive)
+    report = Coordinator(model).resume_sync("killed")
+
+    assert (report.status, report.answer) == ("complete", whole.answer)
+    assert len(provider.calls) == whole.cost.calls + 1
