@@ -109,8 +109,8 @@ def new_job(
         outline=inputs.outline_of(options.get("outline", pipeline.answer.outline)),
         text_columns=inputs.texts_of(options, "text_columns"),
         from_run=inputs.texts_of(options, "from_run"),
-        corrections=corrections_of(options, asked.follows),
         follows=asked.follows,
+        **corrections_of(options, asked.follows),
     )
     if not spends and budget.limit is None and workers.paid and workers.price and leader.price:
         budget = Budget(Unit.USD, None)  # an estimate to choose a budget by

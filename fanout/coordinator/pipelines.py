@@ -30,7 +30,7 @@ from fanout.pipeline.intake import Intake
 from fanout.records.errors import InputError, explain
 from fanout.records.settings import Earlier, Settings
 from fanout.records.spelling import option
-from fanout.records.stages import Correction, StageSpec
+from fanout.records.stages import StageSpec
 from fanout.rows import schemas
 from fanout.rows.codebooks import HEADER
 from fanout.rows.conditions import Condition
@@ -327,16 +327,18 @@ def _beside(workers: Endpoint, model: Model) -> Model:
     return dataclasses.replace(model, **address)
 
 
-def corrections_of(options: Options, follows: Earlier | None) -> tuple[Correction, ...]:
+def corrections_of(options: Options, follows: Earlier | None) -> dict[str, Any]:
+    """As fields of the settings."""
     if (path := options.get("corrections")) is None:
-        return ()
+        return {}
     runs = [follows.run] if follows else inputs.texts_of(options, "from_run")
     if len(runs) != 1:
         raise InputError(
             f"{option('corrections')} are to the rows of one run; name it with {option('from_run')}"
         )
     with Journal(options.get("journal")) as journal:
-        return Corrections(journal, runs[0]).read(path)
+        corrections, differ = Corrections(journal, runs[0]).read(path)
+    return {"corrections": corrections, "uncorrected": differ}
 
 
 def _has_cells(options: Options) -> bool:

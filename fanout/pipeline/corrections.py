@@ -49,17 +49,22 @@ class Corrections:
         self._run = run
         self._of_items = {each.name for each in self.table.columns if each.of_item}
 
-    def read(self, path: str | os.PathLike[str]) -> tuple[Correction, ...]:
-        """Where a file differs from the table. Rows and columns that it lacks stay as they are."""
+    def read(self, path: str | os.PathLike[str]) -> tuple[list[Correction], list[str]]:
+        """Where a file differs from the table, and the input's columns in which it does too.
+
+        Those are not corrected, since spreadsheets rewrite dates and numbers unasked. Rows and
+        columns that the file lacks stay as they are.
+        """
         path, columns = Path(path).expanduser(), [each.name for each in self.table.columns]
         # The export's own column gives way to a cell of the same name.
         id_name = "fanout_id" if "id" in (name.strip().lower() for name in columns) else "id"
         edited, known = _by_id(path, id_name, columns), self._schemas(self._run)
         found: dict[tuple[str, str], Correction] = {}
-        mistakes = []
+        mistakes, differ = [], dict[str, None]()
         for row in self.table.in_input_order():
             for id, item in list(row.each_item()) or [(row.id, {})]:
                 record = edited.pop(_plain(id), None) or Record(0, {})
+                differ |= dict.fromkeys(_edited_inputs(row, record))
                 for column in (name for name in columns if name in record.values):
                     given, was = record.values[column], row.value(column, item)
                     key = (id if column in self._of_items else row.id, column)
@@ -82,7 +87,7 @@ class Corrections:
         if not found:
             can = f"only these columns can be corrected: {', '.join(columns)}"
             raise InputError(f"the corrections {path} change nothing; {can}")
-        return tuple(found.values())
+        return list(found.values()), list(differ)
 
     def applied(self, rows: Iterable[Row], corrections: Sequence[Correction]) -> Iterator[Row]:
         """The rows with these cells, each where the table's filters now leave it."""
@@ -129,6 +134,14 @@ class Corrections:
 def specs_of(settings: Settings) -> Sequence[StageSpec]:
     """A run that is no pipeline has one stage, which reads its files and fills its fields."""
     return settings.stages or [StageSpec(kind="read", name=WORK, fields=settings.fields)]
+
+
+def _edited_inputs(row: Row, record: Record) -> Iterator[str]:
+    """The export gives an input's column another name where it has one of its own."""
+    for name, was in row.input.items():
+        shown = f"input_{name}" if f"input_{name}" in record.values else name
+        if shown in record.values and not _unchanged(record.values[shown], was):
+            yield name
 
 
 def _by_id(path: Path, id_name: str, columns: Sequence[str]) -> dict[str, Record]:

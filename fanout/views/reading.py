@@ -60,6 +60,7 @@ class _Reader:
 
     def report(self) -> Report:
         run, tally = self._run, self._tally
+        settings = Settings.model_validate_json(run["settings"])
         tasks = self._tasks()
         sums = list(
             self._rows(
@@ -79,7 +80,7 @@ class _Reader:
             run=run["name"],
             status=run["status"],
             goal=run["goal"],
-            model=Settings.model_validate_json(run["settings"]).model["name"],
+            model=settings.model["name"],
             answer=answer.text if delivered else None,
             value=answer.value,
             unmerged=delivered is not None and not whole,
@@ -100,6 +101,7 @@ class _Reader:
             warnings=[
                 *self._notes("warning"),
                 *answer.warnings,
+                *_uncorrected_warning(settings),
                 *self._state_warnings(tasks),
                 *_unbacked_warning(self._ids("json_extract(remarks, '$.unbacked')")),
                 *_models_warning(trusted),
@@ -117,7 +119,7 @@ class _Reader:
             codebooks=table.codebooks(),
             _rows=functools.partial(rows_of, self._journal.path, run["name"]),
             sections=list(answer.sections),
-            corrections=Settings.model_validate_json(run["settings"]).corrected,
+            corrections=settings.corrected,
             changes=notes.changes(self._journal, run["id"]),
             caveats=spooled(CaveatReport, caveats),
             dropped=spooled(Dropped, self._dropped(answer)),
@@ -238,6 +240,11 @@ class _Reader:
 
     def _notes(self, kind: notes.Kind) -> dict[str, Any]:
         return notes.get(self._journal, self._run["id"], kind)
+
+
+def _uncorrected_warning(settings: Settings) -> Iterator[str]:
+    if names := ", ".join(settings.uncorrected):
+        yield f"the input's own columns cannot be corrected, so edits to these are ignored: {names}"
 
 
 def _unbacked_warning(tasks: list[str]) -> Iterator[str]:

@@ -81,7 +81,7 @@ def test_five_cells_are_corrected_and_the_rest_keep_their_evidence(
     run, late = first(), one("late delivery")
     changes = {
         late: {"intent": "Refund", "size": "1200"},
-        "T20": {"urgent": "TRUE", "says": "", "tags": "c; d"},
+        "T20": {"urgent": "TRUE", "says": "", "tags": "c; d", "spent": 99},
     }
     provider.calls.clear()
     report = coordinator.ask_sync(run.run, GOAL, corrections=edited(run.run, changes, suffix))
@@ -93,6 +93,7 @@ def test_five_cells_are_corrected_and_the_rest_keep_their_evidence(
         Correction("T20", "says", "007", None),
         Correction("T20", "tags", ["a", "b"], ["c", "d"]),
     ]
+    assert report.warnings[-1].endswith("edits to these are ignored: spent")
     expected = Counter(counted(run, "intent")) + Counter(refund=1) - Counter(["late delivery"])
     assert counted(report, "intent") == expected
     assert {each.title for each in report.sections} == set(expected)
