@@ -283,3 +283,13 @@ def test_a_digest_lists_its_changes_and_a_follow_up_says_that_it_read_nothing(
     assert words(page(digest), "changes") == f"Changes since run {first.run} New 1 note-002.txt"
     asked = page(coordinator.ask_sync(first.run, "And why?"))
     assert f"findings of run {first.run}; nothing was read again" in words(asked)
+
+
+def test_a_short_file_is_its_cells_quote_and_a_correction_is_listed(coordinator, page, tmp_path):
+    documents = {"a.txt": "The parcel came late.", "b.txt": "The parcel was wet."}
+    report = coordinator.run_sync("What?", documents=documents, keep="Late?")
+    assert page(report).xpath("//td[@class='quoted']/@title") == list(documents.values())
+    (tmp_path / "rows.csv").write_text("id,keep\nb.txt,unsure\n")
+    found = page(coordinator.ask_sync(report.run, "What?", corrections=tmp_path / "rows.csv"))
+    assert words(found.find_class("corrected")[-1]) == "unsure"
+    assert "b.txt" in words(found, "corrections")

@@ -22,7 +22,7 @@ from fanout.records.settings import Settings
 from fanout.records.strategies import STRATEGIES
 from fanout.records.text import clip, counted, line, printable
 from fanout.rows.counts import SAMPLING_ONLY, in_words
-from fanout.rows.schemas import properties_of
+from fanout.rows.schemas import of_each, properties_of
 from fanout.views import omissions
 from fanout.views.page import directions, prose, sections, timeline
 from fanout.views.page.table import Sheet
@@ -66,7 +66,7 @@ def render(journal: Journal, run: Row) -> Iterator[str]:
         summary=left_out.summary(),
         follows=settings.follows,
         stages=settings.stages,
-        fields_of=lambda stage: properties_of(stage.fields) if stage.fields else {},
+        fields_of=lambda stage: properties_of(of_each(stage.fields or {})),
         sheet=Sheet(table, report.counts, left_out) if has_table else None,
         # Where no model wrote the answer it is the counts, which the page has as bars.
         tallied=bool(answer and report.counts and answer.text.endswith(in_words(report.counts))),

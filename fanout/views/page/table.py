@@ -133,7 +133,7 @@ class Sheet:
             for name, value in zip(counts.by, group.key, strict=True):
                 choices = self.columns[places[name]].choices
                 # The group's rows may all be among those that did not fit.
-                filter[str(places[name])] = str(choices.setdefault(as_text(value), len(choices)))
+                filter[str(places[name])] = str(choices.setdefault(_label(value), len(choices)))
             seen, low, high = ((n or 0) / longest for n in (group.count, group.low, group.high))
             bars.append(Bar(name_of(group.key), group, seen, low, high, filter))
         return bars
@@ -142,6 +142,8 @@ class Sheet:
         items: list[tuple[str, Mapping[str, Cell]]] = list(row.each_item()) or [(row.id, {})]
         for id, item in items:
             cells = [_cell(row, item, column) for column in self.columns]
+            if row.is_document(self._table.text_columns):  # a record's text is among its cells
+                cells = [each._replace(quote=self._table.quote_of(row, each)) for each in cells]
             yield Line(id, row, self._omissions.outcome_of(row), cells)
 
 
@@ -179,7 +181,12 @@ def _describe(column: Column, values: Sequence[Any], counted: bool) -> None:
 
 
 def _groups(value: Any) -> Iterable[str]:
-    return map(as_text, groups_of(value))
+    return map(_label, groups_of(value))
+
+
+def _label(group: Any) -> str:
+    """2.0 is counted with 2."""
+    return as_text(int(group) if isinstance(group, float) and group.is_integer() else group)
 
 
 def _text(value: Any) -> str:
