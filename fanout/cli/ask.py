@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from typing import TYPE_CHECKING
 
 from fanout.cli import flags
-from fanout.cli.limits import stored_models
+from fanout.cli.stored_models import stored_models
 
 if TYPE_CHECKING:
     from fanout.models import Model

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fanout.cli import flags
-from fanout.cli.limits import stored_models
+from fanout.cli.stored_models import stored_models
 from fanout.records.errors import InputError
 
 if TYPE_CHECKING:
