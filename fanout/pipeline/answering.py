@@ -23,6 +23,7 @@ from fanout.rows import schemas
 from fanout.rows.counts import in_words
 from fanout.run.answering import budget_of, writer_of
 from fanout.run.answers import Answers
+from fanout.run.basis import Basis
 from fanout.run.job import Code, Marks, mark
 from fanout.run.merging import Answering, Merge
 from fanout.run.sections import Form
@@ -107,12 +108,19 @@ class FromRows(Answering):
         return Rows(run.log, self._settings, self._allowance(run), self._by, self._groups)
 
     async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
-        assert isinstance(answers.basis, Rows)
-        writing = {k: v for k, v in Marks.of(self._settings).whole.items() if k in _WRITING}
-        model = [self._writer.budget.terms.endpoint.stored.get(each) for each in _OF_A_MODEL]
-        written = mark([answers.basis.mark(), writing, model])
+        written = self._mark(answers.basis)
         answer = _reused(run, written) or await self._writer.answer(run, answers, share)
         return replace(answer, results=answers.trusted, mark=written)
+
+    def is_current(self, answer: Answer, basis: Basis) -> bool:
+        """A filter that is mended lets rows through without any new result."""
+        return super().is_current(answer, basis) and answer.mark == self._mark(basis)
+
+    def _mark(self, basis: Basis) -> str:
+        assert isinstance(basis, Rows)
+        writing = {k: v for k, v in Marks.of(self._settings).whole.items() if k in _WRITING}
+        model = [self._writer.budget.terms.endpoint.stored.get(each) for each in _OF_A_MODEL]
+        return mark([basis.mark(), writing, model])
 
     def _sizes(self, results: Results, amount: str) -> Results:
         return results if self._evidence is None else self._of(getattr(self._evidence, amount))

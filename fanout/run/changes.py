@@ -119,20 +119,24 @@ class Comparison:
 class Digest(Basis):
     """The results of new and changed files, and what changed and gone ones said before.
 
-    The latter have negative positions.
+    The latter have negative positions, and are only for a writer that `compares`.
     """
 
-    def __init__(self, log: RunLog, settings: Settings, states: Mapping[str, TaskState]) -> None:
+    def __init__(
+        self, log: RunLog, settings: Settings, states: Mapping[str, TaskState], *, compares: bool
+    ) -> None:
         super().__init__(log, settings)
         self._changes = changes = _changes(log.journal, log.run)
         news = [states[id] for id in reported(changes, states.values())]
         self._positions = {each.position for each in news}
         self._owed = any(each.verdict != TRUSTED for each in news)
         self._unreadable = sum(each.verdict == Reason.UNREADABLE for each in states.values())
-        before = log.notes("before")
+        before = log.notes("before") if compares else {}
+        read = {each.source for each in states.values() if each.verdict == TRUSTED}
+        changed = [name for name in changes.changed if name in read]
         self._before = [
             Trusted(f"{name}, before it {what}", Result(_checked(before[name], log, name)))
-            for what, names in (("changed", changes.changed), ("was removed", changes.gone))
+            for what, names in (("changed", changed), ("was removed", changes.gone))
             for name in names
             if before.get(name)
         ]
@@ -169,9 +173,8 @@ class Digest(Basis):
     def nothing(self) -> str:
         if self._owed:
             return "Nothing relevant was found in what could be checked."
-        changes = self._changes
-        some = changes.new or changes.changed or changes.gone
-        return "Nothing in these files bears on the goal." if some else ""
+        some = self._changes.new or self._changes.changed
+        return "Nothing relevant was found in what is new or changed." if some else ""
 
     def framed(self, answer: Answer) -> Answer:
         lists = "\n".join(self._lists()) if self._changes.since else ""

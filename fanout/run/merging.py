@@ -51,8 +51,7 @@ class Answering(Stage):
         run.events.emit("merging")
         basis, old = self.basis(run), run.log.answer
         merged = old is not None and old.merged
-        # Trust is never withdrawn, so the same count means the same results.
-        if not basis.answerable or (old and merged and old.results == basis.trusted):
+        if not basis.answerable or (old and merged and self.is_current(old, basis)):
             return
         answers = Answers(basis, quotes=run.job.settings.quotes)
         try:
@@ -64,9 +63,14 @@ class Answering(Stage):
                 run.log.deliver(basis.framed(partial or answers.listed(merged=False)))
             raise failed("the merge", error) from None
 
+    def is_current(self, answer: Answer, basis: Basis) -> bool:
+        """Trust is never withdrawn, so the same count means the same results."""
+        return answer.results == basis.trusted
+
     def basis(self, run: Run) -> Basis:
         if run.job.settings.changes_since:
-            return Digest(run.log, run.job.settings, run.tasks)
+            picks = any(each.endpoint.builtin for each in self.models)
+            return Digest(run.log, run.job.settings, run.tasks, compares=not picks)
         return Basis(run.log, run.job.settings)
 
     @abc.abstractmethod

@@ -297,7 +297,7 @@ async def side_by_side(run: Run, items: Sequence[T], do: Callable[[T], Awaitable
 
 
 def _lacks(reply: str) -> bool:
-    return bool(_NOT_ENOUGH.search(reply)) or says_nothing(reply)
+    return bool(_NOT_ENOUGH.search(reply)) or says_nothing(reply) or is_refusal(reply)
 
 
 def _size(each: _Input) -> int:

@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from fanout import Coordinator, InputError
-from fanout.stages import Answer, Count, Extract, Keep
+from fanout.stages import Answer, Count, Extract, Keep, Where
 from fanout.testing import Reply
 from tests.pipeline.labeller import SCHEMA, by_intent, counted, intent_of, knowing, records, tickets
 
@@ -136,6 +136,16 @@ async def test_a_resume_pays_only_for_the_section_that_failed(coordinator, provi
     assert provider.requests == paid + 1
 
 
+async def test_rows_that_a_mended_filter_lets_through_reach_the_answer(coordinator, provider):
+    limits = dict.fromkeys(range(6), 0)
+    stages = [Extract(SCHEMA), Where(lambda row: row["spent"] >= limits[row["spent"]]), Answer()]
+    report = await coordinator.run(GOAL, documents=tickets(7), stages=stages, **TABLE)
+    assert (report.status, len(quotes(provider.calls[-1]))) == ("partial", 6)
+    limits[6] = 0
+    report = await coordinator.resume(report.run, retry_excluded=True, stages=stages)
+    assert (report.status, len(quotes(provider.calls[-1]))) == ("complete", 7)
+
+
 async def test_an_unchanged_answer_is_not_paid_for_again(coordinator, provider):
     def run(count=30, **answer):
         stages = [Extract(SCHEMA), Answer(by="intent", **answer)]
@@ -192,7 +202,7 @@ async def test_a_follow_up_of_a_short_run_keeps_its_intervals(coordinator, provi
     first = await coordinator.run(
         GOAL, documents=tickets(2000), stages=stages, budget="0.03", **TABLE
     )
-    report = await coordinator.ask(first.run, "And?", answer=False)
+    report = await Coordinator().ask(first.run, "And?", answer=False)  # it needs no budget
     assert (first.status, report.status, report.finish) == ("partial", "partial", None)
     assert report.counts == first.counts and report.cost.calls == 0
     assert report.coverage.not_checked

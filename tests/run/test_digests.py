@@ -58,6 +58,12 @@ async def test_the_writer_is_told_which_old_quotes_are_gone(night, provider, not
     assert told == [("0", "still"), ("1", "no longer"), ("2", "still")]
 
 
+async def test_the_built_in_model_does_not_pass_old_findings_off_as_news(night):
+    await night({"a": "They agreed on rubber.", "b": "They agreed on wood."}, by=Coordinator())
+    report = await night({"a": "They agreed on steel."}, by=Coordinator())
+    assert re.findall("rubber|wood|steel", report.answer) == ["steel"]
+
+
 async def test_with_nothing_changed_there_is_no_call(night, provider, notes):
     provider.script = lambda call: None if "<document" in call.prompt else "All is well [f1.1]."
     first = await night(notes(3))
@@ -74,6 +80,7 @@ async def test_a_task_that_failed_is_still_owed(night, provider, notes):
     refused = re.compile('<document name="[bc]"')
     provider.script = lambda call: Reply(refusal="No.") if refused.search(call.prompt) else None
     assert (await night({"a": a, "b": edited, "c": c})).excluded == ["b", "c"]
+    assert len(provider.calls) == 2  # what b said before is no news
     provider.script = None
     report = await night({"a": a, "b": edited, "c": c})
     assert (report.changes.new, report.changes.changed) == (("c",), ("b",))

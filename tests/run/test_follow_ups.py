@@ -53,6 +53,7 @@ async def test_what_the_first_run_left_out_is_still_left_out(coordinator, provid
     [
         ("NOTHING RELEVANT", "The findings do not answer this.", 1),
         ("Only the case [f1.1].\n\n**NOT ENOUGH**", "Only the case [1].", 1),
+        ("I'm sorry, but I can't answer that.", "I'm sorry, but I can't answer that.", 1),
         ("They do not say.", "They do not say.", 2),
     ],
 )
