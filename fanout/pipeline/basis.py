@@ -70,7 +70,7 @@ class Rows(Basis):
     ) -> None:
         super().__init__(log, settings)
         self.table = table = table_of(log.journal, log.journal.run(log.name))
-        self._allowance, self._by = allowance, by
+        self.allowance, self._by = allowance, by
         self._was_read = any(each.kind == "read" for each in settings.stages or ())
         self._places: list[tuple[int, int | None]] = []
         of_items = any(each.of_item for each in table.columns)
@@ -153,7 +153,7 @@ class Rows(Basis):
         if not wanting:
             return
         name, said = self._said(row, item)
-        position, limit = len(self._places), self._allowance
+        position, limit = len(self._places), self.allowance
         stored = Stored(position, *size_of(self._piece(position, name, said)))
         same = digest(*(p.claim + "".join(quote.text for quote in p.quotes) for p in said))
         for sample in wanting:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from fanout.run.run import Run
 
 _NAMED = 100  # groups that were only counted; the counts have them all
-_FOR_THE_OPENING = 5  # rows of each group
+_FOR_THE_OPENING = 12  # rows of each group
 
 
 class Groups(Sections):
@@ -76,9 +76,9 @@ def _size(basis: Rows, group: Group) -> str:
 
 
 def _mixed(basis: Rows, groups: list[Group]) -> Iterator[Stored]:
-    """A few rows of each group, and no more in all than one section has."""
+    """A few rows of each group, and no more in all than one section may have."""
     samples = [basis.sample_of(each) for each in groups]
-    room = max((each.tokens for each in samples), default=0)
+    room = basis.allowance.tokens if basis.allowance else 0
     turns = itertools.zip_longest(*(each.stored[:_FOR_THE_OPENING] for each in samples))
     for stored in dict.fromkeys(filter(None, itertools.chain.from_iterable(turns))):
         if stored.tokens <= room:

@@ -34,12 +34,16 @@ class Group:
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    """The rows `by` these columns, largest group first. `read` of all `of` the rows are in it."""
+    """The rows `by` these columns, largest group first.
+
+    `read` of all `of` the rows were judged, and those of them that were `filtered` are in no group.
+    """
 
     by: list[str]
     of: int
     read: int
     groups: list[Group]
+    filtered: int = 0
 
 
 @dataclass(slots=True)
@@ -57,6 +61,7 @@ class Counting:
     _sums: defaultdict[Key, dict[str, Decimal]] = field(default_factory=lambda: defaultdict(dict))
     _rows: int = 0
     _read: int = 0
+    _filtered: int = 0
     _failed: int = 0
     # Only an unbroken start of the order is a fair sample: its length, and what was seen in it.
     _start: tuple[int, Counter[Key]] | None = None
@@ -69,6 +74,7 @@ class Counting:
                 self._count(row, item)
         elif taken_out:
             self._read += 1
+            self._filtered += 1
         elif self._start is None and row.state == "excluded":
             self._failed += 1
         elif self._start is None:
@@ -86,7 +92,7 @@ class Counting:
                 bounds = interval(of=self._rows, read=drawn, yes=fair[key], failed=self._failed)
             sums = {name: _number(total) for name, total in self._sums.get(key, {}).items()}
             groups.append(Group([value for _, value in key], count, *bounds, sums))
-        return Counts(list(self.by), self._rows, self._read, groups)
+        return Counts(list(self.by), self._rows, self._read, groups, self._filtered)
 
     def _count(self, row: Row, item: Mapping[str, Cell] | None) -> None:
         numbers = [
@@ -135,7 +141,8 @@ def _table(counts: Counts, most: int) -> Iterator[str]:
     whole, shown = counts.read == counts.of, counts.groups[:most]
     rows = f"all {counts.of:,}" if whole else f"{counts.read:,} of {counts.of:,}"
     by = ", ".join(counts.by)
-    yield f"{f'By {_plain(by)}, from' if by else 'From'} {rows} rows:\n"
+    less = f", without the {counts.filtered:,} filtered out" if counts.filtered else ""
+    yield f"{f'By {_plain(by)}, from' if by else 'From'} {rows} rows{less}:\n"
     if not shown:
         yield "No row is left to count."
         return

@@ -211,7 +211,8 @@ class Prompts:
     )
     opening: str = (
         "Write the opening of a report, without a heading. Answer the goal directly, going by the "
-        "counts. A section on each of the largest groups follows, so leave the detail to those."
+        "counts. A section on each of the largest groups follows, so leave the detail to those. "
+        "You may see only some rows of each group, so give what they show as examples."
     )
 
     # For a run that builds on another.

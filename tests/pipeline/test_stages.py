@@ -42,6 +42,7 @@ def test_filtered_rows_cost_no_later_stage_and_leave_the_run_complete(provider, 
     assert counted(report, "intent") == truth
     assert counted(report, "keep") == {"yes": 300 - praise, "no": praise}
     assert not any("praise" in text for text in asked(provider, '"intent"'))
+    assert f"By intent, from all 300 rows, without the {praise} filtered out" in report.answer
     funnel = [(s.name, s.rows_in, s.rows_out, s.filtered) for s in report.stages]
     assert funnel == [("keep", 300, 300 - praise, praise), ("extract", *[300 - praise] * 2, 0)]
     rows = report.rows()
