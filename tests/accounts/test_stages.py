@@ -59,3 +59,12 @@ def test_a_follow_up_question_draws_from_the_account(coordinator, provider, note
     coordinator.account("team", budget=1)
     report = coordinator.resume_sync(report.run)
     assert (report.status, coordinator.account("team").spent) == ("complete", report.cost.total)
+
+
+def test_a_pipeline_on_a_closed_account_is_finished_after_a_raise(coordinator, provider):
+    coordinator.account("team", budget=0, per="total")
+    options = {"documents": tickets(30), "stages": [Extract(SCHEMA)], "account": "team"}
+    report = coordinator.run_sync("Why?", **options)
+    assert (report.status, report.finish.account, provider.requests) == ("partial", "team", 0)
+    coordinator.account("team", budget=1)
+    assert coordinator.resume_sync(report.run).status == "complete"

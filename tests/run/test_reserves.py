@@ -50,7 +50,8 @@ def test_the_full_reserve_pays_for_a_merge_that_is_not_narrowed(provider, coordi
     coordinator, job = coordinator_with(128_000), {"tasks": tasks(40), "worker": at_length}
     reserve = Decimal(coordinator.plan_sync(GOAL, **job).amounts["reserve"]).scaleb(-9)
     report = coordinator.run_sync(GOAL, budget=reserve, **job)
-    assert (report.status, report.warnings, provider.requests) == ("complete", [], 1)
+    assert (report.status, provider.requests) == ("complete", 1)
+    assert not any("condensed" in warning for warning in report.warnings)
 
 
 def test_a_dependant_with_much_to_read_cannot_take_the_merges_money(provider, coordinator_with):

@@ -180,7 +180,7 @@ def test_a_change_that_hangs_holds_nobody_up_and_lands_nowhere(coordinator):
 
 
 def test_the_turn_passes_on_any_verdict_and_an_untrusted_writer_is_named(coordinator):
-    steps = {"a": [write, "fail"], "b": [], "c": [wait, write]}
+    steps = {"a": [write, "fail"], "b": [look], "c": [wait, write]}
     report = coordinator.run_sync("g", **job(steps))
     assert report.state["lines"] == ["a", "c"]
     assert report.warnings == ["the shared state was changed by an untrusted worker, of task a"]
