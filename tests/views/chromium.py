@@ -62,3 +62,14 @@ def left_of(element, word):
         }""",
         word,
     )
+
+
+def lines_of(element):
+    """How many lines its text takes. Its width would depend on which fonts there are."""
+    return element.evaluate(
+        """(element) => {
+          const range = new Range();
+          range.selectNode(document.createTreeWalker(element, NodeFilter.SHOW_TEXT).nextNode());
+          return range.getClientRects().length;
+        }"""
+    )

@@ -6,7 +6,7 @@ import pytest
 from fanout import Coordinator, Task
 from fanout.records.text import line, printable
 from fanout.testing import Fault, Provider, Reply
-from tests.views.chromium import left_of, printed
+from tests.views.chromium import left_of, lines_of, printed
 from tests.views.runs import by_document, document_of, multiply
 
 pytestmark = pytest.mark.service
@@ -226,7 +226,7 @@ def test_a_japanese_column_keeps_its_width_on_a_phone(coordinator, provider, not
     row = f"|契約期間は三年間で自動的に更新されます|{'Notwithstanding everything|' * 4}"
     provider.script = by_document({}, merge=f"|項目|a|b|c|d|\n|-|-|-|-|-|\n{row}")
     page = visit(coordinator.run_sync("What?", documents=notes(1)), viewport=PHONE)
-    assert page.locator(".prose td").first.bounding_box()["width"] > 120
+    assert lines_of(page.locator(".prose td").first) <= 2
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 

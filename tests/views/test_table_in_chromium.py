@@ -6,7 +6,7 @@ import re
 import pytest
 
 from fanout.stages import Count, Extract, Keep
-from tests.views.chromium import left_of, printed
+from tests.views.chromium import left_of, lines_of, printed
 from tests.views.runs import document_of
 
 pytestmark = pytest.mark.service
@@ -199,7 +199,7 @@ def test_cells_stay_text_and_keep_their_direction_and_width(coordinator, provide
     documents = {"a.txt": "\n".join(values.values())}
     page = visit(coordinator.run_sync("What?", documents=documents, fields=fields), viewport=PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    assert cell(page, "a.txt", "ja").bounding_box()["width"] > 120
+    assert lines_of(cell(page, "a.txt", "ja")) <= 2
     assert cell(page, "a.txt", "<i>").inner_text() == values["<i>"]
     page.set_viewport_size({"width": 1280, "height": 800})
     arabic = cell(page, "a.txt", "ar")
