@@ -106,6 +106,7 @@ class Coordinator:
             where, keep, themes, codebook, by, answer: with `fields`, a shorthand for stages.
             text_columns, id_column: the columns that models read, and the one that names a row.
             from_run: take the rows that these runs kept, with their cells.
+            corrections: that run's exported rows, with cells that a person has edited.
             pack: the most rows in one call.
 
         What to ask:
