@@ -80,7 +80,7 @@ def test_events_have_the_keys_that_their_types_say(coordinator, notes):
         typing.get_args(typing.get_type_hints(kind)["event"])[0]: typing.get_type_hints(kind)
         for kind in typing.get_args(fanout.Event)
     }
-    optional, events = {"provider", "cap", "messages", "result"}, []
+    optional, events = {"provider", "cap", "messages", "result", "value"}, []
     coordinator.run_sync("Why?", documents=notes(1), strategy="react", on_event=events.append)
     assert len({event["event"] for event in events}) >= 12
     for event in events:
