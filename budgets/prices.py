@@ -111,6 +111,9 @@ class Price:
         return (first, *(tier for tier in rest if input is None or input > tier.above))
 
     def _dearest(self, input: int | None) -> tuple[int, int]:
+        if len(self.tiers) == 1:  # as most are, and this is asked ten times for each call
+            (tier,) = self.tiers
+            return max(tier.input, tier.cached, tier.cache_write), tier.output
         rate_in = rate_out = 0
         for tier in self._reachable(input):
             rate_in = max(rate_in, tier.input, tier.cached, tier.cache_write)

@@ -13,6 +13,7 @@ from merge.results import Caveat
 
 _LONGEST_REFUSAL = 400
 
+_WORD = re.compile(r"[^\W_]+")
 _LABEL = re.compile(
     r"[*_`\s]*(absent|unknown)[*_`]*(?: \(no quote\))?[*_`]*\s*[:：][*_`]*\s*(.*)", re.I | re.S
 )
@@ -115,7 +116,7 @@ def says_no_changes(critique: str) -> bool:
 
 def gist(line: str) -> str:
     """A line without its case, marks and spacing, to tell if it repeats another."""
-    return " ".join(re.findall(r"[^\W_]+", line.lower()))
+    return " ".join(_WORD.findall(line.lower()))
 
 
 def sort(line: str) -> tuple[list[Caveat], str, str]:

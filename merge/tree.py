@@ -27,8 +27,9 @@ class Piece:
         lines += [str(each) for each in result.caveats if result.findings]
         for finding in result.findings:
             lines.append(f"- {finding.claim} [{finding.id}]")
-            quotes = (" ".join(quote.text.split()) for quote in finding.quotes)
-            lines.extend(f"  > {defuse(quote)}" for quote in quotes if quote != finding.claim)
+            for quote in finding.quotes:
+                if (words := " ".join(quote.text.split())) != finding.claim:
+                    lines.append(f"  > {defuse(words)}")
         if not result.findings:
             text = result.text or ("" if result.value is None else str(result.value))
             lines += [str(each) for each in result.caveats if each.text not in text]

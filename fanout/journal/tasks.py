@@ -65,10 +65,12 @@ def judged(
         kept: tuple[Any, ...] = (0, *[None] * 6)
     elif isinstance(verdict, Trusted):
         result = verdict.result
-        remarks = Remarks(result.caveats, result.removed, result.unbacked)
+        remarks = _NO_REMARKS
+        if result.caveats or result.removed or result.unbacked:
+            remarks = Remarks(result.caveats, result.removed, result.unbacked)
         kept = (*_evidence(result, remarks), result.text, codec.dump(result), None)
     else:
-        remarks = Remarks(removed=verdict.removed)
+        remarks = Remarks(removed=verdict.removed) if verdict.removed else _NO_REMARKS
         kept = (*_evidence(verdict, remarks), verdict.output, None, verdict.limit)
     return (
         *(run, state.position, state.attempt, state.share, state.verdict, state.note),
@@ -81,7 +83,7 @@ def _evidence(of: Result | Untrusted, remarks: Remarks) -> tuple[Any, ...]:
         of.dropped,
         codec.dump(of.coverage) if of.coverage else None,
         json.dumps(of.provenance) if of.provenance else None,
-        None if remarks == _NO_REMARKS else codec.dump(remarks),
+        None if remarks is _NO_REMARKS else codec.dump(remarks),
     )
 
 

@@ -238,10 +238,11 @@ class _Labour:
         continuations = run.job.settings.continuations
         caller = Caller(run.clients[self.terms], attempt, "work", run.prompts, continuations)
         briefs = [
-            self.texts.brief(each.row, each.part, state.task, state.finding_prefix)
+            self.texts.brief(
+                each.row, each.part, state.task, state.finding_prefix, peers=self.peers
+            )
             for state, each in zip(states, pack, strict=True)
         ]
-        briefs = [replace(each, peers=True) for each in briefs] if self.peers else briefs
         verdicts = await self.stage.work(run, caller, pack, briefs)
         for state, verdict in zip(states, verdicts, strict=True):
             if isinstance(verdict, Trusted):

@@ -34,13 +34,13 @@ class Texts:
             known = self._parts[row.rank, room] = self._cut(row, room)
         return known
 
-    def brief(self, row: Row, part: Part, task: Task, prefix: str) -> Brief:
+    def brief(self, row: Row, part: Part, task: Task, prefix: str, *, peers: bool = False) -> Brief:
         if row.is_document(self._columns):
             text, header = load(self._journal, row.file, part)
         else:
             text = Source(row.id, row.text(self._columns)[part.start : part.end], part.start)
             header = None
-        return Brief(task, prefix, text, part.which, header=header)
+        return Brief(task, prefix, text, part.which, header=header, peers=peers)
 
     def source(self, row: Row) -> str:
         """What its quotes are said to be from."""

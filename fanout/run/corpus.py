@@ -145,7 +145,9 @@ def _named_apart(items: Iterable[Document | Gap]) -> Iterator[Document | Gap]:
 
 def _within(file: str, held: Document) -> Document | Gap:
     name = file + held.name
-    return replace(held, name=name) if held.hash else Gap(name, held.gaps[0].why)
+    if not held.hash:
+        return Gap(name, held.gaps[0].why)
+    return held if held.name == name else replace(held, name=name)
 
 
 def _store(writer: Writer, extract: Extract, content: str) -> Document:

@@ -181,7 +181,7 @@ class Caller:
             move = recovery_from(reply, context_full=full, may_continue=may_continue)
             if move is Recovery.ACCEPT:
                 _require_success(reply, text)
-                return replace(said, text=text)
+                return said if text == said.text else replace(said, text=text)
             if move is Recovery.CONTEXT_FULL:
                 raise ContextFull(Reason.TRUNCATED, "the context filled up before the reply ended")
             if move is Recovery.GIVE_UP:

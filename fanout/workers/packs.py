@@ -34,6 +34,7 @@ _LEAST_CAP = 256
 _LARGEST_PART = 50_000
 
 Outcome = Result | Excluded
+_NUMBER = re.compile(r"[0-9]{1,9}")
 
 
 class Instructions:
@@ -260,11 +261,11 @@ def _numbered(value: Any, keys: Sequence[str]) -> Iterator[tuple[int, Any]]:
             yield from _numbered(item, keys)
     elif isinstance(value, dict):
         if (key := next((key for key in keys if key in value), None)) is not None:
-            if re.fullmatch(r"[0-9]{1,9}", number := str(value[key]).strip()):
+            if _NUMBER.fullmatch(number := str(value[key]).strip()):
                 yield int(number), {name: each for name, each in value.items() if name != key}
             return
         for name, inner in value.items():
-            if re.fullmatch(r"[0-9]{1,9}", name) and isinstance(inner, dict):
+            if _NUMBER.fullmatch(name) and isinstance(inner, dict):
                 yield int(name), {k: each for k, each in inner.items() if k not in keys}
             else:
                 yield from _numbered(inner, keys)
