@@ -97,11 +97,8 @@ class ModelClient:
     def _standing_in(self, request: Request, role: Role) -> Request:
         """Another model's request, for this one. A merge's cap bounds its tree, so never grows."""
         cap = self.terms.cap(request.max_output)
-        cap = (
-            cap
-            if role == "work" and self.terms.endpoint.reasoning
-            else min(cap, request.max_output)
-        )
+        if role != "work" or not self.terms.endpoint.reasoning:
+            cap = min(cap, request.max_output)
         schema = request.schema if self._takes_schemas else None
         return replace(request, max_output=cap, schema=schema)
 

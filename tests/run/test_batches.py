@@ -254,6 +254,24 @@ def test_a_batch_that_cannot_be_found_waits_for_a_person(happened, provider, bat
     assert (done.status, done.cost.uncertain) == ("complete", report.batches[0].held * happened)
 
 
+def test_a_running_batch_whose_id_was_lost_is_not_sent_again(provider, either, notes):
+    provider.hold_batches, provider.batch_script = True, once("create", Fault.drop())
+    out = either.run_sync(GOAL, documents=notes(3), wait=False)
+    assert either.resume_sync(out.run, wait=False).status == "submitted"
+    provider.batches[0].finish()
+    assert (either.resume_sync(out.run).status, sizes(provider)) == ("complete", [3])
+
+
+def test_a_batch_that_is_not_listed_is_waited_for_first(provider, either, notes, monkeypatch):
+    monkeypatch.setattr(Batches, "grace", 3600)
+    provider.batch_script = once("create", Fault.drop(billed=False))
+    out = either.run_sync(GOAL, documents=notes(3), wait=False)
+    report = either.resume_sync(out.run, wait=False)
+    assert (report.status, sizes(provider)) == ("submitted", []) and report.batches[0].held > 0
+    monkeypatch.setattr(Batches, "grace", 0)
+    assert (either.resume_sync(out.run).status, sizes(provider)) == ("complete", [3])
+
+
 def test_results_that_cannot_be_read_are_in_doubt_until_they_can(provider, either, notes):
     provider.batch_script = lambda asked: Fault(200, "Oops") if asked == "results" else None
     report = either.run_sync(GOAL, documents=notes(3))

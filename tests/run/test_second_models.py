@@ -1,5 +1,6 @@
 """A fallback for an outage, and an escalation for a bad reply."""
 
+import random
 from collections import Counter
 from decimal import Decimal
 
@@ -61,6 +62,14 @@ def test_a_provider_that_is_gone_is_replaced_within_a_budget_that_just_fits(
         coordinator = Coordinator(model_for(gone), fallback_model=spare, backoff=0.001)
     report = coordinator.run_sync(GOAL, documents=notes(10), budget="0.15")
     assert (report.status, report.cost.total) == ("complete", dear.bill)
+
+
+def test_a_provider_that_hangs_is_replaced(provider, dear, spare, coordinator, notes):
+    provider.script = Fault.hang()
+    report = coordinator.run_sync(
+        GOAL, documents=notes(6), fallback_model=spare, timeout=2, retries=0
+    )
+    assert report.status == "complete" and provider.bill + dear.bill <= report.cost.total
 
 
 def test_the_work_returns_when_the_first_model_does(provider, coordinator, notes):
@@ -234,3 +243,23 @@ def test_a_result_is_reused_only_by_a_job_that_has_its_model(provider, coordinat
     plain = coordinator.run_sync(GOAL, documents=notes(3), reuse=first.run)
     assert [(t.model, t.reused_from) for t in same.tasks][1] == ("strong", first.run)
     assert [task.reused_from for task in plain.tasks] == [first.run, None, first.run]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_cap_holds_in_any_tier_with_any_second_model(
+    seed, provider, dear, spare, coordinator, model_for, notes
+):
+    chance = random.Random(seed)
+    longest = Reply("- It was agreed. " * 2000)
+    answers = [*[None] * 6, INVENTED, " ", longest, Fault(503), Fault(400)]
+    provider.script = dear.script = lambda call: chance.choice(answers)
+    tier = (None, "flex", "batch")[seed % 3]
+    options = {"max_waves": 50} if tier == "batch" else {"fallback_model": spare}
+    options |= {"tier": tier, "escalation_model": model_for(dear, "strong", price="10,20")}
+    documents = notes(12, sentences=chance.choice((3, 100)))
+    plan = coordinator.plan_sync(GOAL, documents=documents, **options)
+    budget = Decimal(plan.to_json()["cost"]["least"]) * chance.choice((2, 3, 6))
+    report = coordinator.run_sync(GOAL, documents=documents, budget=budget, **options)
+
+    assert report.cost.total == provider.bill + dear.bill <= budget
+    assert report.status == "failed" or all(task.trusted or task.reason for task in report.tasks)
