@@ -11,7 +11,7 @@ from fanout.testing import Provider
 
 @pytest.fixture(autouse=True)
 def bare_environment(monkeypatch):
-    for name in list(os.environ):
+    for name in os.environ.keys() - {"FANOUT_JOURNAL"}:
         ours = name.startswith(("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "FANOUT_", "SSL_CERT_"))
         if ours or name.upper().endswith(("_API_KEY", "_PROXY")):
             monkeypatch.delenv(name)
