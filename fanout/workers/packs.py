@@ -32,6 +32,7 @@ OWN_EVIDENCE = 500  # characters; a row this short is read at a glance, so it ne
 _LONGEST_REPLY = 4096  # tokens of a pack's; models lose their place in longer lists
 _LEAST_CAP = 256
 _LARGEST_PART = 50_000
+_RENAMED = 3  # rows of one reply, under numbers that its pack does not have; fewer are slips
 
 Outcome = Result | Excluded
 _NUMBER = re.compile(r"[0-9]{1,9}")
@@ -250,8 +251,10 @@ class PackWorker:
         if not given and most == 1:
             with contextlib.suppress(ValueError):
                 return {1: [_only_value(reply)[0]]}
-        # A model that counts from nought has given each row its neighbour's cells.
-        return {} if 0 in given else {n: each for n, each in given.items() if n <= most}
+        ours = {number: each for number, each in given.items() if number <= most}
+        # A model that counts from nought, or goes by numbers in the texts, has mixed the rows up.
+        renamed = min(len(given), most) - len(ours)
+        return {} if 0 in given or renamed >= _RENAMED else ours
 
 
 def _numbered(value: Any, keys: Sequence[str]) -> Iterator[tuple[int, Any]]:

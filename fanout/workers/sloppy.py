@@ -18,6 +18,13 @@ from fanout.workers.json_text import STRICT
 _OPENING = re.compile(r"[{\[]")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'(?:[^'\\\n]|\\.)*'|//[^\n]*|[{}\[\]]""", re.DOTALL)
 _WORDS = {"true": True, "false": False, "null": None}
+_DEEPEST = 50
+
+
+class _TooDeep(ValueError):
+    def __init__(self, at: int) -> None:
+        super().__init__("its JSON is nested too deeply")
+        self.at = at
 
 
 def values_in(text: str) -> Iterator[Any]:
@@ -26,6 +33,9 @@ def values_in(text: str) -> Iterator[Any]:
     while opening := _OPENING.search(text, at):
         try:
             value, at = value_at(text, opening.start())
+        except _TooDeep as error:
+            # The model is stuck on a bracket, and to try each of them would take minutes.
+            text, at = text[: error.at], opening.end()
         except ValueError:
             at = opening.end()
         else:
@@ -40,13 +50,15 @@ def value_at(text: str, start: int) -> tuple[Any, int]:
     try:
         return STRICT.raw_decode(text, start)
     except RecursionError:
-        raise ValueError("its JSON is nested too deeply") from None
+        broken: ValueError = _TooDeep(start)
     except json.JSONDecodeError as error:
         broken = ValueError(f"its JSON is broken ({error.msg})")
     depth, pieces, at = 0, [], start
     for token in _TOKEN.finditer(text, start):
         word = token[0]
         depth += (word in "{[") - (word in "}]")
+        if depth > _DEEPEST:
+            raise _TooDeep(token.start())
         pieces += [text[at : token.start()], _in_python(word)]
         at = token.end()
         if not depth:

@@ -7,6 +7,7 @@ import pytest
 from fanout import Coordinator
 from fanout.stages import Extract
 from fanout.testing import Provider, Reply
+from fanout.workers.sloppy import values_in
 from tests.pipeline.labeller import (
     SCHEMA,
     asked,
@@ -87,6 +88,25 @@ def test_rows_that_are_numbered_from_nought_are_not_given_their_neighbours_cells
     provider.script = [f"[{row(0)}, {row(1)}, {row(2)}]"]
     fill(coordinator)
     assert [len(records(call)) for call in provider.calls] == [3, 3]
+
+
+def test_rows_that_go_by_numbers_in_their_texts_are_not_given_others_cells(provider, coordinator):
+    def script(call):
+        pack = records(call)
+        own = "1: " not in call.last.rpartition("</record>")[2]
+        named = {text.split()[1] if own else id: text for id, text in pack.items()}
+        return json.dumps([{"_id": id, "intent": intent_of(text)} for id, text in named.items()])
+
+    provider.script = script
+    job = {"documents": tickets(41)[1:], "text_columns": "body", "stages": [Extract(SCHEMA)]}
+    rows = coordinator.run_sync("Label", **job, pack=20).rows()
+    assert [each["intent"] for each in rows] == [intent_of(each["body"]) for each in rows]
+
+
+@pytest.mark.parametrize("stuck", ["{", "[", '{"a": '])
+def test_the_rows_before_a_model_gets_stuck_on_a_bracket_are_read_without_trying_each(stuck):
+    found = list(values_in(f'{{"rows": [{row(1)}, {row(2)}, {stuck * 20_000} {row(3)}'))
+    assert [each["_id"] for each in found] == [json.loads(row(n))["_id"] for n in (1, 2)]
 
 
 def test_a_row_fails_its_check_after_three_tries_and_a_retry_asks_only_for_it(
