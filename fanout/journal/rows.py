@@ -65,6 +65,12 @@ def reasons(journal: Journal, run: int) -> set[str]:
     return {reason for (reason,) in journal.rows(sql, run)}
 
 
+def excluded_at(journal: Journal, run: int, passed: int, most: int) -> list[Row]:
+    """The first that were read, and were excluded by the stage after this many."""
+    where = f"AND stage = ? AND state = 'excluded' AND {_OPEN} ORDER BY position LIMIT ?"
+    return list(_rows(journal, where, run, passed, most))
+
+
 def count_open(journal: Journal, run: int, ranks: range) -> int:
     sql = f"SELECT count(*) FROM rows WHERE run = ? AND rank >= ? AND rank < ? AND {_OPEN}"
     return int(next(journal.rows(sql, run, ranks.start, ranks.stop))[0])

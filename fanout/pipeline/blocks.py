@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 BLOCK = 4096  # rows
 _BLOCK_TEXT = 2**24  # characters of records
+_NAMED = 10  # rows
 IN_BATCHES = 25  # times as large, since each block waits for waves of its own
 
 
@@ -240,5 +241,15 @@ class _Sitting:
         )
         short = f"{waiting:,} of {counted(self._all, 'row')} are still to do: {cause}"
         yield "the remaining rows", short if waiting else None
+        yield from self._unjudged()
         if unsampled:
             yield counted(unsampled, "row"), "not in the sample"
+
+    def _unjudged(self) -> Iterator[tuple[str, str | None]]:
+        """A row that a filter's function fails on has no task to name it."""
+        for index, stage in enumerate(self._stages):
+            if stage.terms is None and stage.spec.function is not None:
+                found = stored.excluded_at(self._log.journal, self._log.run, index, _NAMED + 1)
+                told = [f"row {row.id}, {row.note}" for row in found[:_NAMED]]
+                told += ["the table of rows has more"] * (len(found) > _NAMED)
+                yield f"the rows that stage {stage.name} failed on", "; ".join(told) or None

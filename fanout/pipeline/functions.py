@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import inspect
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 from fanout.gate import Terms
@@ -15,6 +18,7 @@ from fanout.records.errors import Excluded, describe
 from fanout.records.plan import Task
 from fanout.records.stages import StageSpec
 from fanout.records.tasks import TaskState
+from fanout.rows import schemas
 from fanout.rows.cells import Cell
 from fanout.rows.conditions import Condition
 from fanout.rows.table import Row
@@ -90,7 +94,9 @@ class Computing(RowStage):
     def __init__(self, spec: StageSpec, briefing: Briefing, function: Callable[..., Any]) -> None:
         super().__init__(spec)
         self.terms, self._function, self._work = briefing.terms, function, Work(briefing)
-        self.mark = mark_of(spec, self.terms, briefing.settings, spec.function)
+        self.mark = mark_of(spec, self.terms, briefing.settings, spec.function, _wording(function))
+        specs = briefing.settings.stages or ()
+        self._taken = {*schemas.of_stages(specs), *(each.column for each in specs if each.column)}
 
     def on(self, terms: Terms) -> Self:
         twin = super().on(terms)
@@ -111,7 +117,7 @@ class Computing(RowStage):
 
         async def add_columns(_: Task, context: Context[Any]) -> Result:
             added = await self._function(json.loads(json.dumps(row.values())), context)
-            return Result(value=_as_columns(added, row))
+            return Result(value=_as_columns(added, row, self._taken))
 
         worker = Worker(self._work.briefing, caller, run.dispatch, function=add_columns)
         return [await worker.work(briefs[0], run.deadline)]
@@ -127,18 +133,44 @@ class Computing(RowStage):
         return True
 
 
-def _as_columns(returned: Any, row: Row) -> dict[str, Any]:
+def _wording(function: Callable[..., Any]) -> list[str]:
+    """Its source, and the texts and numbers that it names, so that an edited one is run again."""
+    if isinstance(function, functools.partial):
+        return [
+            *_wording(function.func),
+            *_constants([*function.args, *function.keywords.values()]),
+        ]
+    own = function if inspect.isroutine(function) else type(function).__call__
+    named = [*getattr(getattr(function, "__self__", function), "__dict__", {}).values()]
+    with contextlib.suppress(TypeError, ValueError):
+        around = inspect.getclosurevars(own := inspect.unwrap(own))
+        named += [
+            value for _, value in sorted((dict(around.globals) | dict(around.nonlocals)).items())
+        ]
+    try:
+        source = inspect.getsource(own)
+    except (OSError, TypeError):  # it was typed at a prompt
+        code = getattr(own, "__code__", None)
+        source = repr(code and (code.co_code, code.co_names, _constants(code.co_consts)))
+    return [source, *_constants(named)]
+
+
+def _constants(values: Iterable[object]) -> list[str]:
+    return [repr(each) for each in values if isinstance(each, str | int | float)]
+
+
+def _as_columns(returned: Any, row: Row, of_stages: Collection[str]) -> dict[str, Any]:
     added = {} if returned is None else plain(returned)
     if not isinstance(added, dict):
         kind = type(returned).__name__
         raise Excluded(
             Reason.FAILED, f"its function returned a {kind}; return a mapping of columns"
         )
-    had = row.input | {name: cell.value for name, cell in row.cells.items()}
     # A function may hand back the row that it was given, with more in it.
     added = {
         name: value for name, value in added.items() if (name, value) not in row.values().items()
     }
-    if taken := sorted(added.keys() & had.keys()):
-        raise Excluded(Reason.FAILED, f"its function would overwrite {taken[0]}; use another name")
+    if taken := sorted(added.keys() & {*row.input, *row.cells, *of_stages}):
+        why = f"its function returned {taken[0]}, which the input or another stage has"
+        raise Excluded(Reason.FAILED, f"{why}; use another name")
     return added

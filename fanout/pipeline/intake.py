@@ -33,6 +33,7 @@ class Intake:
     """`inputs` are the input's own columns, and `columns` those that earlier runs made.
 
     `unreadable` and `gaps` are what it could not take in. `funnel` is that of the earlier runs.
+    `blank` counts the records that have nothing in the columns that were named for models.
     """
 
     def __init__(self, settings: Settings, spool: IO[bytes]) -> None:
@@ -43,6 +44,7 @@ class Intake:
         self.gaps: list[Gap] = []
         self.funnel: list[Passage] = []
         self.warnings: list[str] = []
+        self.blank = 0
         self._settings, self._spool = settings, spool
         self._read_before: list[str] = []
         self._ends = array.array("Q", [0])
@@ -108,8 +110,15 @@ class Intake:
         """The rows that it kept. Each of their items becomes a row."""
         table = table_of(journal, run := journal.run(name))
         prefix = f"{name}/" if len(self._settings.from_run) > 1 else ""
-        self.inputs |= dict.fromkeys([*table.inputs, "run"])
-        self._read_before = list(dict.fromkeys([*self._read_before, *table.text_columns]))
+        # The user's own column of that name gives way to ours.
+        moved = (
+            {} if Settings.model_validate_json(run["settings"]).from_run else {"run": "input_run"}
+        )
+        self.inputs |= dict.fromkeys([*(moved.get(each, each) for each in table.inputs), "run"])
+        read = [
+            moved.get(each, each) if each in table.inputs else each for each in table.text_columns
+        ]
+        self._read_before = list(dict.fromkeys([*self._read_before, *read]))
         self.columns |= {c.name: replace(c, stages=0, of_item=False) for c in table.columns}
         self.funnel += table.earlier_funnel()
         self.funnel += [
@@ -131,7 +140,7 @@ class Intake:
                 self.documents[file] = replace(document, name=file)
             for id, item in [(row.id, {})] if row.items is None else row.each_item():
                 cells = _with_quotes(table, row, {**row.cells, **item})
-                input = row.input | {"run": name}
+                input = {moved.get(k, k): each for k, each in row.input.items()} | {"run": name}
                 self._add(Row(0, 0, prefix + id, file, row.line, input, cells=cells))
         if corrections and self.funnel and (before := self.funnel[-1].rows_out) != kept:
             self.funnel.append(Passage(f"{name}: corrections", before, kept, max(before - kept, 0)))
@@ -164,6 +173,8 @@ class Intake:
             )
         self._ids.add(seen)
         row.position = len(self)
+        if (columns := self._settings.text_columns) and row.line is not None and not row.state:
+            self.blank += not row.text(columns)
         stored = rows.stored(row)
         self._hash.update(f"{row.id}\0{stored[4]}\0{stored[-1]}\0".encode())
         self._ends.append(self._ends[-1] + self._spool.write(marshal.dumps(stored)))

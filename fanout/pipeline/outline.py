@@ -15,6 +15,7 @@ from fanout.journal import Journal, notes, rows
 from fanout.journal.accounts import Books
 from fanout.journal.runs import NewRun
 from fanout.pipeline.blocks import BLOCK, IN_BATCHES, Blocks
+from fanout.pipeline.filling import Filling
 from fanout.pipeline.functions import Filtering
 from fanout.pipeline.intake import Intake
 from fanout.pipeline.outlook import Outlook
@@ -65,6 +66,7 @@ class PipelineOutline:
             *warnings_of(job, listing, reader),
             *intake.warnings,
             *self._whole_tables(),
+            *self._blank_records(),
         ]
         self.warnings += [remark for each in self._stages for remark in each.spec.remarks]
         for stage, found in self._codebooks.items():
@@ -92,6 +94,8 @@ class PipelineOutline:
             each = outlook.costs(index)[len(once) :]
             cost = sum(c.expected for c in once) + round(scale * sum(c.expected for c in each))
             worst += sum(c.worst for c in once) + round(scale * sum(c.worst for c in each))
+            if isinstance(stage, Filling) and each:
+                self._require_share(stage, max(c.need for c in each))
             if stage.terms and each:
                 loads.append(Load.of(stage.terms, each, job.pace.share, scale, blocks))
             if stronger := stage.escalated():
@@ -166,6 +170,14 @@ class PipelineOutline:
                 ("cannot_cover", f"{document.name}: {g.what}", g.why) for g in document.gaps
             )
 
+    def _require_share(self, stage: RowStage, need: int) -> None:
+        share, unit = self._job.pace.share, self._job.budget.unit
+        if share is not None and share < need:
+            raise InputError(
+                f"stage {stage.name}: a share of {unit.show(share)} cannot pay for its largest "
+                f"call; give {option('share')} at least {unit.show(unit.round_up(need))}"
+            )
+
     def _require_rows(self) -> None:
         intake = self._intake
         if not len(intake):
@@ -225,6 +237,15 @@ class PipelineOutline:
         for stage in searches:
             if found := next((each for each in earlier if each["search"] == stage.search), None):
                 yield stage.name, found
+
+    def _blank_records(self) -> Iterator[str]:
+        intake = self._intake
+        if intake.blank and any(isinstance(each, Filling) for each in self._stages):
+            yield (
+                f"{counted(intake.blank, 'record')} with nothing in "
+                f"{', '.join(intake.text_columns)}: no model reads them, so they pass any screen, "
+                "and are counted with empty cells"
+            )
 
     def _whole_tables(self) -> Iterator[str]:
         tables = [name for name in self._intake.documents if is_table(Path(name))]

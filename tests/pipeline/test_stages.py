@@ -185,6 +185,64 @@ def test_functions_add_columns_and_filter_and_fail_only_their_own_row(provider, 
     assert coordinator.resume_sync(report.run, retry_excluded=True, stages=stages).cost.calls == 4
 
 
+def test_a_row_that_a_filters_function_fails_on_is_named_until_it_is_mended(coordinator):
+    report = run(coordinator, tickets(3), [Where(lambda row: 1 / row["spent"]), Count()])
+    [gap] = report.coverage.not_checked
+    assert "row T0" in gap.why and "ZeroDivisionError" in gap.why
+    mended = [Where(lambda row: True), Count()]
+    report = coordinator.resume_sync(report.run, retry_excluded=True, stages=mended)
+    assert (report.status, list(report.coverage.not_checked)) == ("complete", [])
+
+
+def test_a_share_too_small_for_a_pack_is_refused_with_one_that_will_do(provider, coordinator):
+    with pytest.raises(InputError, match="stage keep: a share of") as refusal:
+        run(coordinator, tickets(70), COMPLAINTS[:1], share="0.002")
+    assert provider.requests == 0
+    enough = str(refusal.value).rpartition("$")[2]
+    assert run(coordinator, tickets(70), COMPLAINTS[:1], share=enough).status == "complete"
+
+
+def asking(prompt):
+    async def add(row, ctx):
+        return {"said": await ctx.ask(f"{prompt} {row['body']}")}
+
+    return Map(add)
+
+
+def test_a_function_is_reused_only_while_its_source_and_its_prompts_stay(provider, coordinator):
+    async def add(row, ctx):
+        return {"said": "something else"}
+
+    provider.script = lambda call: call.last.split()[0]
+    first = run(coordinator, tickets(3), [asking("Shout")]).run
+    run(coordinator, tickets(3), [asking("Shout"), Count(by="said")], reuse=first)
+    assert provider.requests == 3
+    for stage, said in ((asking("Whisper"), "Whisper"), (Map(add), "something else")):
+        report = run(coordinator, tickets(3), [stage], reuse=first)
+        assert {row["said"] for row in report.rows()} == {said}
+
+
+def test_a_functions_column_is_not_overwritten_by_a_later_stage(coordinator):
+    [row] = run(coordinator, tickets(1), [asking("Shout"), Themes("Why?", column="said")]).rows()
+    assert row["status"] == "excluded" and "said, which the input or another stage" in row["note"]
+
+
+def test_an_inputs_own_column_named_run_outlives_two_runs_from_it(coordinator):
+    given = [each | {"run": "morning"} for each in tickets(2)]
+    name = run(coordinator, given, [Count()]).run
+    for _ in range(2):
+        report = coordinator.run_sync(GOAL, from_run=name, stages=[Count(by=["input_run", "run"])])
+        assert counted(report, "input_run", "run") == {("morning", name): 2}
+        name = report.run
+
+
+def test_records_with_no_text_are_warned_of_since_no_model_screens_them(coordinator):
+    given = [*tickets(2), {"ticket": "a", "body": " "}, {"ticket": "b", "text": "It broke."}]
+    [warning] = run(coordinator, given, COMPLAINTS).warnings
+    assert warning.startswith("2 records with nothing in body")
+    assert not run(coordinator, given, [Count()]).warnings
+
+
 def test_each_stage_has_its_own_model_and_price(provider, coordinator, model_for):
     with Provider(price=("10", "20")) as dear:
         stages = [
