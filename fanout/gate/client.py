@@ -16,7 +16,7 @@ from fanout.gate.calls import Link, ModelCall, Response, all_rejected
 from fanout.gate.gate import Gate
 from fanout.gate.health import Health
 from fanout.gate.outbox import Outbox
-from fanout.gate.prefixes import Prefixes
+from fanout.gate.prefixes import Prefixes, Turns
 from fanout.gate.slots import Slots
 from fanout.gate.steps import Attempt
 from fanout.gate.terms import Terms
@@ -58,6 +58,7 @@ class ModelClient:
         self.slots = slots
         self.fallback = fallback
         self.health = Health(gate)
+        self.turns = Turns()
         self._prefixes = Prefixes(terms.endpoint)
         self._outbox = outbox
         self._takes_schemas = True

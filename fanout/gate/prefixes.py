@@ -1,9 +1,10 @@
-"""Letting one call write a prefix to the provider's cache before the others that begin with it."""
+"""Writing to the provider's cache: one call before the others, and only where it pays."""
 
 from __future__ import annotations
 
 import json
 import math
+from collections import Counter
 from dataclasses import replace
 
 import trio
@@ -13,6 +14,7 @@ from fanout.records.messages import Request
 from fanout.records.text import digest
 
 _LIFETIME = 5 * 60  # the shortest of any provider's, in seconds
+_WRITES_A_READ = 3  # a read saves nine tenths of the price, and a write adds a quarter
 
 
 class Prefix:
@@ -57,3 +59,19 @@ class Prefixes:
             cached = self._endpoint.caches(replace(request, shared=0))
             self._known[name] = Prefix() if cached else None
         return self._known[name]
+
+
+class Turns:
+    """How a model's tool loops have gone in this run.
+
+    Nobody knows that a turn is the last until it is paid for, so the earlier loops are the guide.
+    """
+
+    def __init__(self) -> None:
+        self._taken = Counter[tuple[int, bool]]()
+
+    def taken(self, step: int, *, went_on: bool) -> None:
+        self._taken[step, went_on] += 1
+
+    def worth_writing(self, step: int) -> bool:
+        return self._taken[step, False] <= _WRITES_A_READ * self._taken[step, True]

@@ -75,6 +75,7 @@ class Conversation:
                     raise Excluded(complaints[-1].reason, complaints[-1].note, said) from None
                 raise
             self._history.messages.append(message)
+            self._caller.client.turns.taken(step, went_on=bool(message.calls))
             said, steps_left = message.text or said, steps_left - 1
             if message.calls:
                 ticks_only = all(self._is_tick(call) for call in message.calls)
@@ -100,7 +101,8 @@ class Conversation:
         if last and history.tools:
             reminders.append(self._prompts.last_step)
         # A document may be answered at once, and a write to the cache pays only if it is read.
-        if history.tools and not last and (self.used_tools or self._brief.document is None):
+        may_go_on = history.tools and not last and (self.used_tools or self._brief.document is None)
+        if may_go_on and self._caller.client.turns.worth_writing(step):
             history.will_be_read_again()
         tail = "\n\n".join(reminders)
         if self._policy is not None:

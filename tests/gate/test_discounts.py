@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from fanout import Agent, Coordinator, tool
+from fanout import Agent, Coordinator, Task, tool
 from fanout.testing import Fault, Provider, Reply
 from tests.sittings import rows
 
@@ -86,6 +86,23 @@ def test_a_tool_loop_reads_its_history_and_its_last_step_writes_nothing(cached):
     assert [call.cached_tokens for call in turns[2:]] == [call.input_tokens for call in turns[1:-1]]
     assert turns[-1].cache_write_tokens == 0
     assert report.cost.total == provider.bill and report.cost.cache_saved > 0
+
+
+@pytest.mark.parametrize("pages", [1, 3])
+def test_loops_do_not_write_at_the_turn_where_the_others_ended(pages, cached):
+    provider, model = cached
+    provider.script = lambda call: (
+        Reply(tools=[("page", {"number": len(call.observations)})])
+        if call.tools and len(call.observations) < pages
+        else None
+    )
+    tasks = [Task(f"t{n}", f"Look into matter {n}.") for n in range(4)]
+    report = Coordinator(model).run_sync(GOAL, tasks=tasks, tools=[page], budget="5", concurrency=1)
+
+    turns = [(len(call.observations), call.cache_write_tokens) for call in provider.calls]
+    assert [bool(wrote) for step, wrote in turns if step == pages] == [True, False, False, False]
+    assert all(wrote for step, wrote in turns if 0 < step < pages)
+    assert (report.status, report.cost.total) == ("complete", provider.bill)
 
 
 def test_a_writer_that_fails_holds_nobody_up(cached, notes):
