@@ -30,8 +30,8 @@ from fanout.gate.collector import Collector
 from fanout.host import Host, closing_aside, ungrouped
 from fanout.journal import (
     Journal,
-    Row,
     RunLog,
+    SqlRow,
     accounts,
     batches,
     calls,
@@ -322,7 +322,7 @@ class Driver:
         return replace(report, value=from_data(report.value, self._options.get("output_type")))
 
     @property
-    def _run(self) -> Row:
+    def _run(self) -> SqlRow:
         """The claimed run, as it stands now."""
         if self._events.run is None:
             raise Cancelled
@@ -345,9 +345,9 @@ class Driver:
         journal = await aside(lambda: Journal(path, create=create, check=True))
         self._journal = self._held.enter_context(journal)
 
-    async def _claim(self, name: str) -> Row:
+    async def _claim(self, name: str) -> SqlRow:
         """Become the only driver of a stored run."""
-        run: Row = await aside(self._held.enter_context, self._journal.claim(name))
+        run: SqlRow = await aside(self._held.enter_context, self._journal.claim(name))
         self._events.name(name)
         return run
 
@@ -368,7 +368,7 @@ def _require_keys(job: Job) -> None:
         terms.endpoint.require_key()
 
 
-def _require_same(run: Row, now: dict[str, str]) -> None:
+def _require_same(run: SqlRow, now: dict[str, str]) -> None:
     """A resume can change a run's budget and models, so it keeps the marks that it began with."""
     was, begun = (
         Marks.of(Settings.model_validate_json(run["settings"])).whole,

@@ -22,7 +22,7 @@ from fanout.coordinator.pipelines import (
 )
 from fanout.coordinator.roster import Roster, SecondModels, in_tier
 from fanout.documents import Listing
-from fanout.journal import Row, file
+from fanout.journal import SqlRow, file
 from fanout.models import Endpoint, Model, resolve
 from fanout.pipeline.building import pipeline_of
 from fanout.records.errors import InputError, explain
@@ -127,7 +127,7 @@ def new_job(
 
 
 def stored_job(
-    run: Row,
+    run: SqlRow,
     asked: Asked,
     held: ExitStack,
     *,
@@ -282,7 +282,7 @@ def _strategy(options: Options, *, listed: bool) -> str:
     return name
 
 
-def _topped_up(run: Row, more: Amount | None) -> Budget:
+def _topped_up(run: SqlRow, more: Amount | None) -> Budget:
     unit = Unit(run["unit"])
     if more is None:
         return Budget(unit, run["budget"])

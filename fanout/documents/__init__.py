@@ -2,22 +2,22 @@
 
 from fanout.documents.encodings import decode
 from fanout.documents.executors import cluster, submit
-from fanout.documents.extracts import Extract
+from fanout.documents.extracts import Extracted
 from fanout.documents.files import File, Listing, find
 from fanout.documents.limits import MAX_TASKS
 from fanout.documents.options import Reader, check
 from fanout.documents.places import label
-from fanout.documents.reading import Reading, read
-from fanout.documents.splitting import Part, parts, split
+from fanout.documents.reading import ReadFile, read
+from fanout.documents.splitting import Cut, parts, split
 
 __all__ = [
     "MAX_TASKS",
-    "Extract",
+    "Cut",
+    "Extracted",
     "File",
     "Listing",
-    "Part",
+    "ReadFile",
     "Reader",
-    "Reading",
     "check",
     "cluster",
     "decode",

@@ -20,7 +20,7 @@ class Unpacked:
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class ReadContext:
     name: str = ""
     path: str | None = None
     """Where the file lay on the machine that loaded it."""
@@ -34,7 +34,7 @@ class Context:
     depth: int = 0
     unpacked: Unpacked = field(default_factory=Unpacked)
 
-    def inside(self, name: str) -> Context:
+    def inside(self, name: str) -> ReadContext:
         """For a file within this one."""
         if self.depth >= limits.MAX_ATTACHMENT_DEPTH:
             raise Unreadable(

@@ -23,7 +23,7 @@ class Unreadable(ValueError):
 
 
 @dataclass(frozen=True, slots=True)
-class Extract:
+class Extracted:
     """One document: a whole file, or one record of it."""
 
     suffix: str
@@ -86,7 +86,7 @@ class Builder:
         self._pages.append(self.length)
         self.place = place
 
-    def include(self, inner: Extract, place: str) -> None:
+    def include(self, inner: Extracted, place: str) -> None:
         """Add another document, such as an attachment, whose places and gaps lie within `place`."""
         if inner.problem:
             self.gaps.append((place, inner.problem))
@@ -98,10 +98,10 @@ class Builder:
             self._mark(min(max(offset + shift, start), self.length), within(place, label))
         self._ocr += [(begin + shift, end + shift) for begin, end in inner.ocr]
 
-    def extract(self) -> Extract:
+    def extract(self) -> Extracted:
         gaps = tuple(dict.fromkeys(self.gaps))
         text, places = "".join(self._pieces), compact(self._places)
-        return Extract("", text, tuple(self._pages), gaps, places, tuple(self._ocr))
+        return Extracted("", text, tuple(self._pages), gaps, places, tuple(self._ocr))
 
     def _write(self, text: str) -> None:
         self._pieces.append(text)
@@ -115,11 +115,11 @@ class Builder:
             self._places.append((offset, label))
 
 
-def whole(text: str, gaps: Iterable[Gap] = ()) -> Extract:
-    return Extract("", clean(text), (), tuple(gaps))
+def whole(text: str, gaps: Iterable[Gap] = ()) -> Extracted:
+    return Extracted("", clean(text), (), tuple(gaps))
 
 
-def paged(pages: Iterable[str], gaps: Iterable[Gap] = (), noun: str = "page") -> Extract:
+def paged(pages: Iterable[str], gaps: Iterable[Gap] = (), noun: str = "page") -> Extracted:
     built = Builder()
     built.gaps += gaps
     for number, page in enumerate(pages, 1):

@@ -16,9 +16,9 @@ from pathlib import Path
 import trio
 
 from fanout.documents import formats, limits, options, programs, released
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.executors import Killed, submit
-from fanout.documents.extracts import Extract, Unreadable, line
+from fanout.documents.extracts import Extracted, Unreadable, line
 from fanout.documents.files import File
 from fanout.documents.options import Reader
 from fanout.documents.processes import Lost, Pool, cores, isolated
@@ -32,11 +32,11 @@ _BATCH_FILES, _BATCH_BYTES = 128, 2 * limits.MB
 _FLIGHT_FILES, _FLIGHT_BYTES = 256, 64 * limits.MB
 _MAX_PROCESSES = 16
 
-_Outcome = tuple[Extract, ...] | str  # the documents, or why there are none
+_Outcome = tuple[Extracted, ...] | str  # the documents, or why there are none
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class ReadFile:
     """What came of one file. With neither extracts nor a problem, its digest was known.
 
     The three hashes are empty when the file's bytes could not be read.
@@ -46,7 +46,7 @@ class Reading:
     name: str
     digest: str
     """Of all that decides the extracts, so they may be kept under it and served again."""
-    extracts: tuple[Extract, ...] | None = None
+    extracts: tuple[Extracted, ...] | None = None
     problem: str | None = None
     content: str = ""
     """Of the bytes alone."""
@@ -56,13 +56,13 @@ class Reading:
 
 @dataclass(frozen=True, slots=True)
 class _Loaded:
-    unread: Reading
-    context: Context
+    unread: ReadFile
+    context: ReadContext
     format: str = ""
     data: bytes = b""
     light: bool = True
 
-    def reading(self, outcome: _Outcome) -> Reading:
+    def reading(self, outcome: _Outcome) -> ReadFile:
         if isinstance(outcome, str):
             return replace(self.unread, problem=outcome)
         return replace(self.unread, extracts=outcome)
@@ -73,7 +73,7 @@ class _Loader:
 
     def __init__(self, per_record: bool, ocr: bool, readers: Mapping[str, Reader]) -> None:
         engine, languages = options.engine() if ocr else ("", "")
-        self._context = Context(
+        self._context = ReadContext(
             per_record=per_record, ocr=languages, readers=options.packed(readers)
         )
         self._key = f"{READER_VERSION} {per_record:d} {engine} {languages}"
@@ -100,7 +100,7 @@ class _Loader:
         try:
             data = file.load()
         except Unreadable as error:
-            return _Loaded(Reading(index, file.name, "", problem=str(error)), context)
+            return _Loaded(ReadFile(index, file.name, "", problem=str(error)), context)
         format = formats.identify(data, context)
         content = hashlib.sha256(data).hexdigest()
         key = f"{self._key} {format} {content}"
@@ -108,7 +108,7 @@ class _Loader:
             key += f" {self._converts}"
         if context.readers and format in ("custom", *formats.NESTING):
             key += f" {self._once} {index}"  # a reader is told the file's name, and may use it
-        unread = Reading(
+        unread = ReadFile(
             index,
             file.name,
             hashlib.sha256(key.encode()).hexdigest(),
@@ -120,7 +120,7 @@ class _Loader:
 
 async def read(
     files: Iterable[File],
-    deliver: Callable[[Reading], Awaitable[object]],
+    deliver: Callable[[ReadFile], Awaitable[object]],
     *,
     known: Callable[[str], bool],
     executor: Executor | None = None,
@@ -153,7 +153,7 @@ async def read(
 class _Feeder:
     def __init__(
         self,
-        deliver: Callable[[Reading], Awaitable[object]],
+        deliver: Callable[[ReadFile], Awaitable[object]],
         known: Callable[[str], bool],
         executor: Executor,
     ) -> None:
@@ -214,7 +214,7 @@ class _Feeder:
             return await submit(self._executor, _extract_apart, *job)
 
 
-def _extract_here(files: list[_Loaded]) -> list[Reading]:
+def _extract_here(files: list[_Loaded]) -> list[ReadFile]:
     readings = []
     for file in files:
         try:
@@ -224,7 +224,7 @@ def _extract_here(files: list[_Loaded]) -> list[Reading]:
     return readings
 
 
-def _extract_apart(data: bytes, format: str, context: Context, seconds: float) -> _Outcome:
+def _extract_apart(data: bytes, format: str, context: ReadContext, seconds: float) -> _Outcome:
     """The job that an executor runs.
 
     It uses a child process on a cluster too: Dask cannot stop a hung task, and runs tasks on

@@ -28,14 +28,14 @@ _FILL = 0.9  # of the room is aimed at, which leaves a choice of boundaries on b
 _SLACK = 0.25  # how far from an even size a part may go for a better boundary
 
 
-class Part(NamedTuple):
+class Cut(NamedTuple):
     start: int
     end: int
     header: tuple[int, int] | None
     """The span to show before this part: the header of the table that it starts within."""
 
 
-def parts(text: str, room: int, delimiter: str = "") -> list[Part]:
+def parts(text: str, room: int, delimiter: str = "") -> list[Cut]:
     """As `split`, but a table is cut between its rows, and its header is repeated in the room.
 
     `delimiter` is that of the text's `Extract`. Only a row that fills the room alone is cut.
@@ -44,8 +44,8 @@ def parts(text: str, room: int, delimiter: str = "") -> list[Part]:
     lined = tables.one_line_each(text, delimiter)
     found = list(tables.find(lined, delimiter))
     if not found or room < 1:
-        return [Part(start, end, None) for start, end in split(text, room)]
-    cut: list[Part] = []
+        return [Cut(start, end, None) for start, end in split(text, room)]
+    cut: list[Cut] = []
     start, left = 0, estimate(lined)
     while not cut or start < len(lined):
         header = _header(lined, _table_at(found, start), start, room)
@@ -55,7 +55,7 @@ def parts(text: str, room: int, delimiter: str = "") -> list[Part]:
             end = len(lined)
         else:
             end = _between_rows(lined, found, start, _cut(lined, start, left, free), free)
-        cut.append(Part(start, end, header))
+        cut.append(Cut(start, end, header))
         start, left = end, left - estimate(lined[start:end])
     return cut
 

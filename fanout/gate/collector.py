@@ -16,15 +16,15 @@ from typing import Any
 from budgets import Unit
 from fanout.gate.calls import Response, all_rejected, outcome_of
 from fanout.gate.steps import Outcome, journal_outcome
-from fanout.journal import Row, RunLog, batches, calls, codec
-from fanout.journal.batches import State
+from fanout.journal import RunLog, SqlRow, batches, calls, codec
+from fanout.journal.batches import BatchState
 from fanout.models import Endpoint, Model, resolve
 from fanout.models.batches import (
-    Absent,
     Batch,
     BatchError,
     Incomplete,
     InDoubt,
+    NeverCreated,
     Submission,
     connect_batches,
 )
@@ -38,25 +38,25 @@ _GONE = (404, 410)
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class BatchStanding:
     """What is known of a batch. `said` is the provider's word for it, or what went wrong."""
 
     number: int
     lines: int
-    state: State
+    state: BatchState
     id: str | None = None
     said: str = ""
     done: int = 0
     unseen_since: float | None = None
 
     @classmethod
-    def of(cls, row: Row) -> Standing:
+    def of(cls, row: SqlRow) -> BatchStanding:
         seen = (row[name] for name in ("id", "said", "done", "unseen_since"))
-        return cls(row["number"], row["lines"], State(row["state"]), *seen)
+        return cls(row["number"], row["lines"], BatchState(row["state"]), *seen)
 
-    def as_seen(self, batch: Batch) -> Standing:
+    def as_seen(self, batch: Batch) -> BatchStanding:
         done = batch.succeeded + batch.failed
-        return Standing(self.number, self.lines, State.OUT, batch.id, batch.state, done)
+        return BatchStanding(self.number, self.lines, BatchState.OUT, batch.id, batch.state, done)
 
 
 class Collector:
@@ -75,7 +75,7 @@ class Collector:
         self._seen_running: set[int] = set()
         self._endpoints = [each for each in endpoints if each.tier == "batch"]
 
-    async def look(self, *, cancel: bool = False) -> list[Standing]:
+    async def look(self, *, cancel: bool = False) -> list[BatchStanding]:
         """Book every batch that has ended. Returns those that are still open."""
         log, self.trouble = self._log, None
         await log.flush()
@@ -85,14 +85,14 @@ class Collector:
             except BatchError as error:
                 self.trouble = error.failure
                 await log.flush()
-                now = Standing.of(batches.of_run(log.journal, log.run)[row["number"] - 1])
+                now = BatchStanding.of(batches.of_run(log.journal, log.run)[row["number"] - 1])
                 gone = now.id is not None and error.failure.status in _GONE
-                state = State.IN_DOUBT if gone or isinstance(error, Incomplete) else now.state
+                state = BatchState.IN_DOUBT if gone or isinstance(error, Incomplete) else now.state
                 self.record(replace(now, state=state, said=error.failure.message))
             await log.flush()
-        return [Standing.of(row) for row in batches.still_open(log.journal, log.run)]
+        return [BatchStanding.of(row) for row in batches.still_open(log.journal, log.run)]
 
-    def record(self, batch: Standing) -> None:
+    def record(self, batch: BatchStanding) -> None:
         log = self._log
         seen = (batch.state, batch.id, batch.said, batch.done, batch.unseen_since)
         log.writer.write(batches.SEEN, log.run, batch.number, *seen)
@@ -108,36 +108,38 @@ class Collector:
                 spent=self._unit.exact(spent.settled + spent.uncertain),
             )
 
-    def turn_down(self, batch: Standing, failure: Failure) -> None:
+    def turn_down(self, batch: BatchStanding, failure: Failure) -> None:
         """End a batch of which no more was run. If the queue is full, a smaller one is tried."""
         full = failure.fault is Fault.RATE_LIMITED
         self._void(batches.lines_out(self._log.journal, self._log.run, batch.number), failure)
         self.record(
-            replace(batch, state=State.NO_ROOM if full else State.FAILED, said=failure.message)
+            replace(
+                batch, state=BatchState.NO_ROOM if full else BatchState.FAILED, said=failure.message
+            )
         )
         if not full or batch.lines == 1:
             then = "resume when the account's other batches have ended" if full else "then resume"
             self._stop(Stopped(f"a batch was not accepted: {failure.message}; {then}"))
 
-    async def _look_at(self, row: Row, *, cancel: bool) -> None:
-        endpoint, ours = self._endpoint(json.loads(row["model"])), Standing.of(row)
+    async def _look_at(self, row: SqlRow, *, cancel: bool) -> None:
+        endpoint, ours = self._endpoint(json.loads(row["model"])), BatchStanding.of(row)
         client, submission = connect_batches(endpoint), codec.load(Submission, row["submission"])
         # Whoever tried to create it has ended or given up, since this process has the run.
         since = ours.unseen_since or time.time()
         if ours.id is not None:
-            found: Batch | Absent | InDoubt = await client.poll(ours.id)
+            found: Batch | NeverCreated | InDoubt = await client.poll(ours.id)
         else:
             known = [each["id"] for each in batches.of_run(self._log.journal, self._log.run)]
             found = await client.find(submission, quiet_for=time.time() - since, known=known)
         if isinstance(found, InDoubt):
-            state = State.CREATING if found.passing else State.IN_DOUBT
+            state = BatchState.CREATING if found.passing else BatchState.IN_DOUBT
             maybe = f" (it may be {' or '.join(found.candidates)})" if found.candidates else ""
             self.record(replace(ours, state=state, said=found.reason + maybe, unseen_since=since))
             return
-        if isinstance(found, Absent):
+        if isinstance(found, NeverCreated):
             never = Failure(Fault.NOT_RUN, "its batch never reached the provider")
             self._void(batches.lines_out(self._log.journal, self._log.run, ours.number), never)
-            self.record(replace(ours, state=State.FAILED, said=never.message))
+            self.record(replace(ours, state=BatchState.FAILED, said=never.message))
         else:
             if cancel and not (found.ended or found.cancelled):
                 found = await client.cancel(found.id)
@@ -155,7 +157,7 @@ class Collector:
                 await self._collect(ours, found, endpoint)
         await self._log.flush()
         with contextlib.suppress(BatchError):  # what is left there expires by itself
-            await client.discard(submission, None if isinstance(found, Absent) else found)
+            await client.discard(submission, None if isinstance(found, NeverCreated) else found)
 
     def _endpoint(self, stored: dict[str, Any]) -> Endpoint:
         """The job's own if it has one of that name, even at an address that was mended since."""
@@ -163,7 +165,7 @@ class Collector:
         named.sort(key=lambda each: each.stored != stored)
         return named[0] if named else resolve(Model.restore(stored))
 
-    async def _collect(self, ours: Standing, batch: Batch, endpoint: Endpoint) -> None:
+    async def _collect(self, ours: BatchStanding, batch: Batch, endpoint: Endpoint) -> None:
         """Each line is booked once: a process that starts this again finds only the rest."""
         log, rejected = self._log, []
         lines = {str(e["number"]): e for e in batches.lines_out(log.journal, log.run, ours.number)}
@@ -192,15 +194,15 @@ class Collector:
             outcome.result = None if self.stopped else codec.dump(outcome.value)
             self._book(line, outcome)
         self._void(lines.values(), Failure(Fault.NOT_RUN, "its batch ended without it"))
-        state = State.FAILED if self.stopped and not batch.succeeded else State.ENDED
-        self.record(replace(ours, state=State.CANCELLED if batch.cancelled else state))
+        state = BatchState.FAILED if self.stopped and not batch.succeeded else BatchState.ENDED
+        self.record(replace(ours, state=BatchState.CANCELLED if batch.cancelled else state))
 
-    def _void(self, lines: Iterable[Row], why: Failure) -> None:
+    def _void(self, lines: Iterable[SqlRow], why: Failure) -> None:
         for line in lines:
             never = Outcome(Response(0), Fault.NOT_RUN, 0, barren=True, error=why.message)
             self._book(line, never)
 
-    def _book(self, line: Row, outcome: Outcome[Response]) -> None:
+    def _book(self, line: SqlRow, outcome: Outcome[Response]) -> None:
         holds = line["hold"], line["hold_usd"]
         journal_outcome(self._log, line["task"], line["number"], outcome, *holds, seconds=None)
 

@@ -15,12 +15,12 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 import trio
 
 from fanout.gate.calls import ModelCall
-from fanout.gate.collector import Collector, Standing
+from fanout.gate.collector import BatchStanding, Collector
 from fanout.gate.gate import Gate
 from fanout.gate.steps import Attempt
 from fanout.gate.terms import Terms
-from fanout.journal import Row, batches, calls, codec
-from fanout.journal.batches import State
+from fanout.journal import SqlRow, batches, calls, codec
+from fanout.journal.batches import BatchState
 from fanout.models.batches import BatchError, Line, connect_batches
 from fanout.records.errors import Excluded, FanoutError, OutOfWaves, Stopped, Waiting
 from fanout.records.messages import Failure, Fault
@@ -55,7 +55,7 @@ class Outbox:
         self._number = len(self._earlier)
         self._wave = 1 + max((each["wave"] for each in self._earlier), default=0)
         counted = self._earlier[log.notes("waves").get("", 0) :]
-        self._waves = len({each["wave"] for each in counted if each["state"] == State.ENDED})
+        self._waves = len({each["wave"] for each in counted if each["state"] == BatchState.ENDED})
 
     def __bool__(self) -> bool:
         return bool(self._piles)
@@ -107,7 +107,7 @@ class Outbox:
         except BatchError as error:
             raise Stopped(f"a batch could not be sent: {error}; resume to try again") from None
         self._number += 1
-        ours = Standing(self._number, len(lines), State.CREATING)
+        ours = BatchStanding(self._number, len(lines), BatchState.CREATING)
         log.writer.write(
             batches.BEGIN,
             *(log.run, ours.number, self._wave, json.dumps(terms.endpoint.stored)),
@@ -146,15 +146,15 @@ class Outbox:
         return await request()
 
 
-def _room(earlier: Sequence[Row], terms: Terms) -> int | None:
+def _room(earlier: Sequence[SqlRow], terms: Terms) -> int | None:
     """How many lines a wave may have, once the account's queue has been found full.
 
     It is what that wave got in, or else half of what was turned down.
     """
     own = [each for each in earlier if json.loads(each["model"])["name"] == terms.endpoint.name]
-    full = [each for each in own if each["state"] == State.NO_ROOM]
+    full = [each for each in own if each["state"] == BatchState.NO_ROOM]
     if not full:
         return None
     wave = [each for each in own if each["wave"] == full[-1]["wave"]]
-    taken = sum(each["lines"] for each in wave if each["state"] == State.ENDED)
+    taken = sum(each["lines"] for each in wave if each["state"] == BatchState.ENDED)
     return taken or full[-1]["lines"] // 2 or None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 from budgets import Share, Usage
-from fanout.journal import Row, RunLog, calls
+from fanout.journal import RunLog, SqlRow, calls
 from fanout.records.errors import FanoutError
 from fanout.records.messages import Failure, Fault
 from fanout.records.settings import Role
@@ -124,7 +124,14 @@ class Attempt:
     """
 
     def __init__(
-        self, stage: str, task: str, number: int, share: Share, *, worker: bool, past: Iterable[Row]
+        self,
+        stage: str,
+        task: str,
+        number: int,
+        share: Share,
+        *,
+        worker: bool,
+        past: Iterable[SqlRow],
     ) -> None:
         self.stage = stage
         self.task = task
@@ -135,7 +142,7 @@ class Attempt:
         self._models: set[str] = set()
         self._halt: FanoutError | None = None
         self._asked: dict[str, int] = {}
-        self._past: dict[str, Row] = {}
+        self._past: dict[str, SqlRow] = {}
         self._parents: dict[str, str] = {}  # of every step that was tried, finished or not
         self._replayed: set[str] = set()
         self._failures: dict[str, list[Failure]] = {}

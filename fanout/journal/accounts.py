@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from budgets import Unit
-from fanout.journal.journal import Journal, Row
+from fanout.journal.journal import Journal, SqlRow
 from fanout.records.accounts import PERIODS, Per, day_of, period_of
 from fanout.records.errors import InputError
 from fanout.records.spelling import option
@@ -44,7 +44,7 @@ class Books:
     per: Per
     renews: date | None
     spent: int
-    claims: tuple[Row, ...]
+    claims: tuple[SqlRow, ...]
 
     @property
     def held(self) -> int:
@@ -165,7 +165,7 @@ def draw(journal: Journal, name: str, run: int, ask: Ask) -> Grant:
     return Grant(books, ceiling, extra, reach, waits, final=lacks and not waits)
 
 
-def _books(journal: Journal, account: Row) -> Books:
+def _books(journal: Journal, account: SqlRow) -> Books:
     name, now = account["name"], today()
     first, renews = period_of(account["per"], now)
     ((spent,),) = journal.rows(

@@ -5,12 +5,12 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterator
 
-from fanout.journal.journal import Journal, Row
+from fanout.journal.journal import Journal, SqlRow
 from fanout.journal.writer import Statement
 from fanout.records.errors import InputError
 
 
-class State(enum.StrEnum):
+class BatchState(enum.StrEnum):
     """In the first three its calls keep their holds. Only one that has `ENDED` was a wave."""
 
     CREATING = "creating"  # it may or may not exist
@@ -43,16 +43,16 @@ SEEN = Statement(
 _OPEN = "state IN ('creating', 'out', 'in_doubt')"
 
 
-def of_run(journal: Journal, run: int) -> list[Row]:
+def of_run(journal: Journal, run: int) -> list[SqlRow]:
     return list(journal.rows("SELECT * FROM batches WHERE run = ? ORDER BY number", run))
 
 
-def still_open(journal: Journal, run: int) -> list[Row]:
+def still_open(journal: Journal, run: int) -> list[SqlRow]:
     sql = f"SELECT * FROM batches WHERE run = ? AND {_OPEN} ORDER BY number"
     return list(journal.rows(sql, run))
 
 
-def lines_out(journal: Journal, run: int, batch: int) -> Iterator[Row]:
+def lines_out(journal: Journal, run: int, batch: int) -> Iterator[SqlRow]:
     """The calls of a batch whose outcomes are not yet booked."""
     sql = (
         "SELECT number, task, retry, cap, hold, hold_usd FROM calls"
@@ -82,7 +82,9 @@ def resolve(journal: Journal, name: str, batch: str, *, happened: bool) -> None:
     """Take a person's word on a batch in doubt. Either way its calls are made again."""
     run = journal.run(name)["id"]
     with journal.lock(run, name), journal.transaction():
-        in_doubt = (each for each in still_open(journal, run) if each["state"] == State.IN_DOUBT)
+        in_doubt = (
+            each for each in still_open(journal, run) if each["state"] == BatchState.IN_DOUBT
+        )
         row = next((each for each in in_doubt if f"b{each['number']}" == batch), None)
         if row is None:
             raise InputError(f"run {name!r} has no batch {batch!r} in doubt; see `fanout show`")
@@ -94,4 +96,4 @@ def resolve(journal: Journal, name: str, batch: str, *, happened: bool) -> None:
             *(happened, run, row["number"]),
         )
         sql = "UPDATE batches SET state = ? WHERE run = ? AND number = ?"
-        journal.execute(sql, State.FAILED, run, row["number"])
+        journal.execute(sql, BatchState.FAILED, run, row["number"])

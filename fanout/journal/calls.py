@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fanout.journal.journal import Journal, Row
+from fanout.journal.journal import Journal, SqlRow
 from fanout.journal.writer import Statement
 
 INTENT = Statement(
@@ -52,7 +52,9 @@ def last_number(journal: Journal, run: int) -> int:
     return int(next(rows)[0])
 
 
-def of_attempt(journal: Journal, run: int, task: str, attempt: int, worker: bool) -> Iterator[Row]:
+def of_attempt(
+    journal: Journal, run: int, task: str, attempt: int, worker: bool
+) -> Iterator[SqlRow]:
     """What one attempt at a task has already done. `worker` is False for the coordinator's own."""
     sql = "SELECT key, parent, kind, name, result, outcome, error FROM calls WHERE run = ?"
     return journal.rows(sql + _OF_ATTEMPT, run, task, attempt, worker)

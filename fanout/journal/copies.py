@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from fanout.journal.journal import Journal, Row
+from fanout.journal.journal import Journal, SqlRow
 from fanout.records.errors import InputError
 from fanout.records.tasks import TaskState
 
@@ -19,7 +19,7 @@ _TABLES = {
 }
 
 
-def copy(journal: Journal, old: Row, new: int, resized: Iterable[TaskState]) -> None:
+def copy(journal: Journal, old: SqlRow, new: int, resized: Iterable[TaskState]) -> None:
     """Call it inside the transaction that creates the run. No total counts these tasks again."""
     if journal.row("SELECT 1 FROM runs WHERE id = ?", old["id"]) is None:
         raise InputError(f"run {old['name']!r} has just been deleted")

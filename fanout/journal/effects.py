@@ -6,7 +6,7 @@ import contextlib
 import json
 from collections.abc import Iterator
 
-from fanout.journal.journal import Journal, Row
+from fanout.journal.journal import Journal, SqlRow
 from fanout.journal.writer import Statement
 from fanout.records.approvals import Pending, Standing
 from fanout.records.errors import InputError
@@ -38,7 +38,7 @@ _STANDS = {
 }
 
 
-def get(journal: Journal, run: int, key: str) -> Row | None:
+def get(journal: Journal, run: int, key: str) -> SqlRow | None:
     return journal.row("SELECT * FROM effects WHERE run = ? AND key = ?", run, key)
 
 
@@ -73,11 +73,11 @@ def keys_had_by(journal: Journal, run: int, task: str, attempt: int) -> list[str
     return [key for (key,) in journal.rows(sql, run, task, attempt)]
 
 
-def in_doubt(journal: Journal, run: int) -> list[Row]:
+def in_doubt(journal: Journal, run: int) -> list[SqlRow]:
     return list(journal.rows("SELECT * FROM effects WHERE run = ? AND state = 'in_doubt'", run))
 
 
-def tried_by(journal: Journal, run: int, task: str, tool: str) -> list[Row]:
+def tried_by(journal: Journal, run: int, task: str, tool: str) -> list[SqlRow]:
     """A task's calls to a tool that began or happened, latest first, each with its `error`."""
     sql = (
         "SELECT effects.*, error FROM effects LEFT JOIN"
@@ -108,7 +108,7 @@ def require_resolved(journal: Journal, name: str) -> None:
         )
 
 
-def as_pending(row: Row) -> Pending:
+def as_pending(row: SqlRow) -> Pending:
     return Pending(
         call=f"c{row['number']}",
         task=row["task"],
@@ -148,7 +148,7 @@ def decide(
     return as_pending(row)
 
 
-def _find(journal: Journal, name: str, call: str) -> Row:
+def _find(journal: Journal, name: str, call: str) -> SqlRow:
     run = journal.run(name)["id"]
     row = journal.row("SELECT * FROM effects WHERE run = ? AND 'c' || number = ?", run, call)
     if row is None:

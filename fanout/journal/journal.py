@@ -13,7 +13,7 @@ from fanout.journal.locks import Locks
 from fanout.records.errors import InputError, JournalError, RunBusy
 from fanout.records.spelling import option
 
-Row = sqlite3.Row
+SqlRow = sqlite3.Row
 
 # However its driver leaves it, a run is "submitted" while a batch of its is under way.
 UNLESS_SUBMITTED = (
@@ -60,14 +60,14 @@ class Journal:
     def __exit__(self, *_: object) -> None:
         self._database.close()
 
-    def rows(self, sql: str, *parameters: Any) -> Iterator[Row]:
+    def rows(self, sql: str, *parameters: Any) -> Iterator[SqlRow]:
         try:
             yield from self._database.execute(sql, parameters)
         except sqlite3.Error:
             with file.explained(self.path):  # entered only now, as every task comes through here
                 raise
 
-    def row(self, sql: str, *parameters: Any) -> Row | None:
+    def row(self, sql: str, *parameters: Any) -> SqlRow | None:
         rows = list(self.rows(sql, *parameters))  # to the end, so that no statement stays open
         return rows[0] if rows else None
 
@@ -106,16 +106,16 @@ class Journal:
             self._database.patience = patience
             self.row(f"PRAGMA busy_timeout = {usual}")
 
-    def find(self, name: str) -> Row | None:
+    def find(self, name: str) -> SqlRow | None:
         return self.row("SELECT * FROM runs WHERE name = ?", name)
 
-    def run(self, name: str) -> Row:
+    def run(self, name: str) -> SqlRow:
         if (run := self.find(name)) is None:
             raise InputError(f"there is no run {name!r} in {self.path}; `fanout runs` lists them")
         return run
 
     @contextlib.contextmanager
-    def claim(self, name: str) -> Iterator[Row]:
+    def claim(self, name: str) -> Iterator[SqlRow]:
         """Be the only one to drive or change a run, with the books of its last driver closed."""
         run = self.run(name)["id"]
         with self.lock(run, name):

@@ -15,7 +15,7 @@ from budgets import Budget
 from fanout.journal import codec, copies, notes, rows, tasks
 from fanout.journal.journal import UNLESS_SUBMITTED, Journal
 from fanout.journal.writer import Statement, Writer
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.records.documents import Document
 from fanout.records.errors import RunBusy
 from fanout.records.settings import Pace, Settings
@@ -57,7 +57,7 @@ class NewRun:
     verdicts: Iterable[tuple[TaskState, Verdict, str | None]]
     notes: Iterable[tuple[notes.Kind, str, Any]]
     rows: Iterable[tuple[Any, ...]] = ()
-    answer: Answer | None = None
+    answer: FinalAnswer | None = None
     copy_of: tuple[sqlite3.Row, Iterable[TaskState]] | None = None
 
 
@@ -110,7 +110,7 @@ class RunLog:
         self.run: int = row["id"]
         # Names can repeat across journals, and idempotency keys must not.
         self.identity = f"{name}@{row['started']!r}"
-        self.answer: Answer | None = row["answer"] and codec.load(Answer, row["answer"])
+        self.answer: FinalAnswer | None = row["answer"] and codec.load(FinalAnswer, row["answer"])
 
     async def flush(self) -> None:
         await self.writer.flush()
@@ -146,7 +146,7 @@ class RunLog:
     def advance(self, row: Row) -> None:
         self.writer.write(rows.ADVANCE, *rows.advanced(self.run, row))
 
-    def deliver(self, answer: Answer) -> None:
+    def deliver(self, answer: FinalAnswer) -> None:
         self.answer = answer
         self.writer.write(_ANSWER, self.run, codec.dump(answer))
 

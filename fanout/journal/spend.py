@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from datetime import date
 
-from fanout.journal.journal import Journal, Row
+from fanout.journal.journal import Journal, SqlRow
 
 
-def by_day(journal: Journal, month: str | None = None) -> Iterator[Row]:
+def by_day(journal: Journal, month: str | None = None) -> Iterator[SqlRow]:
     """A row for each run, UTC day, model and role. `month` is written like 2026-11."""
     sql = (
         "SELECT * FROM spend LEFT JOIN account_runs USING (run)"
@@ -25,7 +25,7 @@ def by_run(
     status: str | None,
     since: date | None,
     until: date | None,
-) -> Iterator[Row]:
+) -> Iterator[SqlRow]:
     """The kept runs that started on these UTC days, newest first, each with its bill."""
     sql = (
         "SELECT name, goal, pipeline, account, tags, status, started, ended, unit, budget,"

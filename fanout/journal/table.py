@@ -12,8 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fanout.journal import codec, notes, rows, tasks, texts
-from fanout.journal.journal import Journal
-from fanout.journal.journal import Row as Stored
+from fanout.journal.journal import Journal, SqlRow
 from fanout.records.documents import Document
 from fanout.records.settings import Settings
 from fanout.records.spelling import either
@@ -42,7 +41,7 @@ class Passage:
     not_checked: int = 0
 
 
-def table_of(journal: Journal, run: Stored) -> Table:
+def table_of(journal: Journal, run: SqlRow) -> Table:
     settings = Settings.model_validate_json(run["settings"])
     return (_Files if settings.stages is None else Table)(journal, run["id"], settings)
 
@@ -263,7 +262,7 @@ class _Files(Table):
         row.passed = int(whole)
         return row
 
-    def _task(self, position: int) -> Stored:
+    def _task(self, position: int) -> SqlRow:
         sql = (
             "SELECT position, same_as, verdict, note, reused_from, model, result,"
             " (SELECT ifnull(sum(cost), 0) FROM calls"
@@ -289,6 +288,6 @@ def gaps_in(document: Document | None) -> list[str]:
     return [f"{gap.what}: {gap.why}" for gap in document.gaps] if document else []
 
 
-def _note(task: Stored) -> str | None:
+def _note(task: SqlRow) -> str | None:
     note: str | None = task["note"]
     return note or (task["reused_from"] and f"reused from run {task['reused_from']}")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fanout.journal import codec
-from fanout.journal.journal import Journal, Row
+from fanout.journal.journal import Journal, SqlRow
 from fanout.journal.writer import Statement
 from fanout.records.documents import Part
 from fanout.records.plan import Task
@@ -102,7 +102,7 @@ def count(journal: Journal, run: int) -> int:
     return int(next(rows)[0])
 
 
-def answered(journal: Journal, run: int, keys: Sequence[int]) -> Iterator[Row]:
+def answered(journal: Journal, run: int, keys: Sequence[int]) -> Iterator[SqlRow]:
     """The key, position, id, model and result of trusted tasks that asked any of these things."""
     sql = (
         "SELECT asks, position, tasks.id, model, result FROM json_each(?2) AS wanted"
@@ -132,13 +132,13 @@ def trusted(journal: Journal, run: int, position: int) -> Trusted | None:
     return None if row is None else Trusted(row[0], codec.load(Result, row[1]))
 
 
-def to_merge(journal: Journal, run: int) -> Iterator[Row]:
+def to_merge(journal: Journal, run: int) -> Iterator[SqlRow]:
     """The position, tokens and bytes of each result that a merge has to read."""
     sql = "SELECT position, tokens, bytes FROM tasks WHERE run = ? AND tokens > 0 ORDER BY position"
     return journal.rows(sql, run)
 
 
-def verdicts(journal: Journal, run: int) -> Iterator[Row]:
+def verdicts(journal: Journal, run: int) -> Iterator[SqlRow]:
     """The position, id and verdict of every task."""
     sql = "SELECT position, id, verdict FROM tasks WHERE run = ? ORDER BY position"
     return journal.rows(sql, run)

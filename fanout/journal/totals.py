@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fanout.journal import accounts, file
 from fanout.journal.accounts import Books
-from fanout.journal.journal import Journal, Row
+from fanout.journal.journal import Journal, SqlRow
 
 # The upper ends of the buckets that the schema sorts durations into, in seconds.
 DURATIONS = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, float("inf"))
@@ -45,16 +45,16 @@ class Totals:
 
     identity: str
     accounts: Sequence[Books]
-    spend: tuple[Row, ...]
-    running: tuple[Row, ...]
-    calls: tuple[Row, ...]
-    durations: tuple[Row, ...]
-    tasks: tuple[Row, ...]
-    runs: tuple[Row, ...]
-    budgets: tuple[Row, ...]
-    last_runs: tuple[Row, ...]
-    in_flight: tuple[Row, ...]
-    pending: tuple[Row, ...]
+    spend: tuple[SqlRow, ...]
+    running: tuple[SqlRow, ...]
+    calls: tuple[SqlRow, ...]
+    durations: tuple[SqlRow, ...]
+    tasks: tuple[SqlRow, ...]
+    runs: tuple[SqlRow, ...]
+    budgets: tuple[SqlRow, ...]
+    last_runs: tuple[SqlRow, ...]
+    in_flight: tuple[SqlRow, ...]
+    pending: tuple[SqlRow, ...]
 
 
 class _Glance(Journal):

@@ -95,7 +95,7 @@ def _id(id: str) -> str:
     return _NOT_IN_AN_ID.sub("_", id)
 
 
-class _Block(turns.Part, turns.Function):
+class _Block(turns.ContentPart, turns.Function):
     id: str | None = None
     input: Any = None
 
@@ -113,7 +113,7 @@ class _Answer(BaseModel):
 def read(body: Any, position: int) -> turns.Turn:
     """`position` is the turn's place in its history. Raises ValueError if there is no turn."""
     answer = _Answer.model_validate(body)
-    parts: list[turns.Part] = []
+    parts: list[turns.ContentPart] = []
     calls: list[ToolCall] = []
     # Each with its place among the blocks that will be sent back: one of text, then the calls.
     thoughts: list[tuple[int, Json]] = []

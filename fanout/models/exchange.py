@@ -12,7 +12,7 @@ import pydantic_core
 
 Json = dict[str, Any]
 # Awaits an async function on the loop that a user's own client is bound to.
-Call = Callable[[Callable[[], Awaitable[Any]]], Awaitable[Any]]
+OnUsersLoop = Callable[[Callable[[], Awaitable[Any]]], Awaitable[Any]]
 
 _LARGEST_REPLY = 64 * 2**20
 

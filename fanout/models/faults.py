@@ -102,7 +102,7 @@ _ECHOES = ("failed_generation", "input")
 _KEY_SHAPED = re.compile(r"\b(sk-|gsk_|xai-|AIza|Bearer |Basic )[\w*.=+/-]{8,}")
 
 
-class Head(NamedTuple):
+class ReplyHead(NamedTuple):
     """What is known of a reply or an error, apart from its body, and of the request behind it."""
 
     status: int
@@ -110,7 +110,7 @@ class Head(NamedTuple):
     had_schema: bool = False
 
 
-def from_reply(endpoint: Endpoint, head: Head, error: object, usage: Usage | None) -> Failure:
+def from_reply(endpoint: Endpoint, head: ReplyHead, error: object, usage: Usage | None) -> Failure:
     """`error` is the provider's account of it: JSON of any shape, or text."""
     accepted = head.status < 300
     status = head.status

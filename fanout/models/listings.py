@@ -22,7 +22,7 @@ _KINDS = ("input", "output", "cache_read", "cache_write", "output_reasoning")
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class ListedModel:
     """`exact` is false when the list matched the name by a pattern, to the entry `name`."""
 
     name: str
@@ -31,12 +31,12 @@ class Listing:
     context_window: int | None
 
 
-def look_up(provider: Provider, name: str) -> Listing | None:
+def look_up(provider: Provider, name: str) -> ListedModel | None:
     entry = _entry(provider, name)
     if entry is None:
         return None
     window = entry.context_window and families.input_limit(entry.id, entry.context_window)
-    return Listing(entry.id, _is_exact(entry, name), _price(entry, {}), window)
+    return ListedModel(entry.id, _is_exact(entry, name), _price(entry, {}), window)
 
 
 def price_in_tier(provider: Provider, name: str, tier: str) -> Price | None:

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from budgets import Price, Rates
 from fanout.models import families, options
 from fanout.models.addresses import Address
-from fanout.models.listings import Listing, look_up, price_in_tier
+from fanout.models.listings import ListedModel, look_up, price_in_tier
 from fanout.models.model import Api, Model, StoredPrice
 from fanout.models.providers import HALF, Provider
 
@@ -36,7 +36,7 @@ class Tariff:
     provider: Provider
     api: Api
     address: Address
-    listing: Listing | None
+    listing: ListedModel | None
 
     def live(self) -> Price | None:
         """The price of an ordinary call, or None if it is unknown."""

@@ -11,7 +11,7 @@ from budgets import Usage
 from fanout.models import anthropic, bills, faults, streams, turns
 from fanout.models.endpoint import Endpoint
 from fanout.models.exchange import Exchange, encode, parse
-from fanout.models.faults import Head
+from fanout.models.faults import ReplyHead
 from fanout.records import tokens
 from fanout.records.messages import Failure, Fault, Reply, Request
 from fanout.records.spelling import either
@@ -30,7 +30,7 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
     if body is None and exchange.status < 300 and endpoint.model.stream:
         body, times = streams.assemble(endpoint.api, exchange.chunks)
     had_schema = exchange.status >= 400 and endpoint.schema_for(request) is not None
-    head = Head(exchange.status, exchange.headers, had_schema)
+    head = ReplyHead(exchange.status, exchange.headers, had_schema)
     got = judge(endpoint, head, exchange.text if body is None else body, len(request.messages))
     if isinstance(got, Failure):
         return got
@@ -48,7 +48,7 @@ def read(endpoint: Endpoint, request: Request, exchange: Exchange) -> Reply | Fa
 
 def read_broken(endpoint: Endpoint, exchange: Exchange, failure: Failure) -> Failure:
     """An answer that did not arrive whole. An error status says enough without its body."""
-    head = Head(exchange.status, exchange.headers)
+    head = ReplyHead(exchange.status, exchange.headers)
     if head.status >= 400:
         failure = faults.from_reply(endpoint, head, exchange.text, None)
         if failure.fault is Fault.REJECTED:  # the lost words may have shown a way out
@@ -57,7 +57,7 @@ def read_broken(endpoint: Endpoint, exchange: Exchange, failure: Failure) -> Fai
     return replace(failure, status=head.status or None, request_id=named)
 
 
-def judge(endpoint: Endpoint, head: Head, body: object, position: int) -> Reply | Failure:
+def judge(endpoint: Endpoint, head: ReplyHead, body: object, position: int) -> Reply | Failure:
     """`body` is JSON or text. `position` sets this turn apart from others in its history."""
     fields = body if isinstance(body, dict) else {}
     usage = bills.usage(fields.get("usage"), cache_apart=endpoint.api == "messages")
@@ -87,7 +87,7 @@ def judge(endpoint: Endpoint, head: Head, body: object, position: int) -> Reply 
 
 
 def _turn(
-    endpoint: Endpoint, head: Head, body: object, position: int, usage: Usage | None
+    endpoint: Endpoint, head: ReplyHead, body: object, position: int, usage: Usage | None
 ) -> turns.Turn | Failure:
     if head.status >= 300 or not isinstance(body, dict):
         return faults.from_reply(endpoint, head, body, usage)
@@ -107,7 +107,7 @@ def _tier(endpoint: Endpoint, body: dict[str, Any]) -> str | None:
     return "flex" if endpoint.tier == "flex" and endpoint.dialect.keeps_flex else None
 
 
-def request_id(endpoint: Endpoint, head: Head, body: object) -> str | None:
+def request_id(endpoint: Endpoint, head: ReplyHead, body: object) -> str | None:
     """What the provider's support asks for; failing that, the reply's own id."""
     fields = body if isinstance(body, dict) else {}
     # One at a time, since httpx is slow to miss a header.

@@ -10,7 +10,7 @@ import trio
 
 from fanout.models import bodies, faults, quirks, reader
 from fanout.models.endpoint import Endpoint
-from fanout.models.exchange import Call, Connection, Exchange
+from fanout.models.exchange import Connection, Exchange, OnUsersLoop
 from fanout.models.model import Api
 from fanout.records.messages import Failure, Reply, Request
 
@@ -24,7 +24,7 @@ class Remote:
     costs more than everything else together. The last one used is used first, being still open.
     """
 
-    def __init__(self, endpoint: Endpoint, call: Call) -> None:
+    def __init__(self, endpoint: Endpoint, call: OnUsersLoop) -> None:
         self._endpoint, self._call = endpoint, call
         self._quirks = endpoint.dialect.quirks
         self._idle: list[Connection] = []

@@ -13,7 +13,7 @@ from budgets import Price
 from fanout.models import families, options, pricing
 from fanout.models.addresses import Address
 from fanout.models.endpoint import SPARE_KEY_ENV, Endpoint
-from fanout.models.listings import Listing, look_up
+from fanout.models.listings import ListedModel, look_up
 from fanout.models.model import Api, Model, StoredPrice, Tier
 from fanout.models.providers import (
     AZURE,
@@ -240,7 +240,7 @@ def _require_tier(model: Model, provider: Provider, api: Api) -> None:
 
 
 def _guesses(
-    name: str, provider: Provider, listing: Listing | None, window: int | None
+    name: str, provider: Provider, listing: ListedModel | None, window: int | None
 ) -> Iterator[str]:
     if window is None:
         yield (

@@ -12,7 +12,7 @@ import openai
 from fanout.models import faults
 from fanout.models.bodies import PATHS
 from fanout.models.endpoint import Endpoint
-from fanout.models.exchange import Call, Connection, Exchange
+from fanout.models.exchange import Connection, Exchange, OnUsersLoop
 from fanout.models.routes import Route
 
 _ONE_SEND: openai.RequestOptions = {
@@ -25,7 +25,7 @@ _TELEMETRY = "X-Stainless-"
 _NEVER_SENT = {"ConnectError", "ConnectTimeout", "PoolTimeout", "ProxyError"}
 
 
-def opener(endpoint: Endpoint, call: Call) -> Callable[[], Connection]:
+def opener(endpoint: Endpoint, call: OnUsersLoop) -> Callable[[], Connection]:
     if client := endpoint.model.client:
         return lambda: _Borrowed(client, PATHS[endpoint.api], call)
     route = Route.to(endpoint)
@@ -76,7 +76,7 @@ class _Owned:
 class _Borrowed:
     """The user's client may be bound to their event loop, and is theirs to close."""
 
-    def __init__(self, client: openai.AsyncOpenAI, path: str, call: Call) -> None:
+    def __init__(self, client: openai.AsyncOpenAI, path: str, call: OnUsersLoop) -> None:
         self._client, self._path, self._call = client, path, call
 
     async def post(self, exchange: Exchange) -> None:

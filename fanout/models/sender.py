@@ -8,7 +8,7 @@ from fanout.models.endpoint import Endpoint
 from fanout.records.messages import Failure, Reply, Request
 
 if TYPE_CHECKING:
-    from fanout.models.exchange import Call
+    from fanout.models.exchange import OnUsersLoop
 
 
 class Sender(Protocol):
@@ -22,7 +22,7 @@ class Sender(Protocol):
         """Close the connections that this sender opened."""
 
 
-def connect(endpoint: Endpoint, call: Call) -> Sender:
+def connect(endpoint: Endpoint, call: OnUsersLoop) -> Sender:
     """`call` awaits an async function on the user's loop, for a client that the user brought."""
     if endpoint.builtin:
         return _Builtin()

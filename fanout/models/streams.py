@@ -8,7 +8,7 @@ from typing import Any
 from fanout.models import anthropic
 from fanout.models.exchange import Json, parse
 
-Events = Iterable[tuple[float, Json]]
+TimedChunks = Iterable[tuple[float, Json]]
 
 _BROKEN = {"message": "the stream ended before the reply did"}
 # Fields that arrive in pieces. Any other is sent whole, and some servers repeat it.
@@ -38,7 +38,7 @@ def _events(chunks: list[tuple[float, bytes]]) -> Iterator[tuple[float, Json]]:
             yield seconds, event if isinstance(event, dict) else {"error": _BROKEN}
 
 
-def _chat(events: Events) -> tuple[Json, list[float]]:
+def _chat(events: TimedChunks) -> tuple[Json, list[float]]:
     body: Json = {}
     message: Json = {}
     calls: list[Json] = []
@@ -95,7 +95,7 @@ def _parts(content: Any) -> list[Any]:
     return content if isinstance(content, list) else [{"type": "text", "text": content}]
 
 
-def _responses(events: Events) -> tuple[Json, list[float]]:
+def _responses(events: TimedChunks) -> tuple[Json, list[float]]:
     times: list[float] = []
     for seconds, event in events:
         kind = event.get("type")

@@ -41,13 +41,13 @@ class Words(NamedTuple):
     removed: tuple[str, ...] = ()
 
 
-class Part(BaseModel):
+class ContentPart(BaseModel):
     type: str = "text"
     text: str | None = None
     refusal: str | None = None
 
 
-PARAGRAPH = Part(text="\n\n")
+PARAGRAPH = ContentPart(text="\n\n")
 
 
 class Function(BaseModel):
@@ -61,7 +61,7 @@ class _Call(BaseModel, extra="allow"):
 
 
 class _ChatMessage(BaseModel, extra="allow"):
-    content: str | list[Part] | None = None
+    content: str | list[ContentPart] | None = None
     refusal: str | None = None
     tool_calls: list[_Call] | None = None
 
@@ -78,7 +78,7 @@ class _Completion(BaseModel):
 class _Item(Function):
     type: str
     call_id: str | None = None
-    content: list[Part] | None = None
+    content: list[ContentPart] | None = None
 
 
 class _Incomplete(BaseModel):
@@ -116,7 +116,7 @@ def from_chat(body: object, position: int) -> Turn:
 
 def from_responses(body: Any, position: int) -> Turn:
     response = _Response.model_validate(body)
-    parts: list[Part] = []
+    parts: list[ContentPart] = []
     calls: list[ToolCall] = []
     kept: dict[str, Any] = {}
     for item, raw in zip(response.output, body["output"], strict=True):
@@ -155,7 +155,7 @@ def _kind(reason: str | None) -> str:
     return (reason or "").partition(":")[0].lower()
 
 
-def words_of(content: str | list[Part] | None, *, thought_apart: bool) -> Words:
+def words_of(content: str | list[ContentPart] | None, *, thought_apart: bool) -> Words:
     if not isinstance(content, list):
         text, guessed = thoughts.take_off(content or "", given_apart=thought_apart)
         return Words(text, removed=guessed)

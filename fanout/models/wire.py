@@ -42,14 +42,14 @@ class Wire:
         self._tls = tls
         self._link: _Link | None = None
 
-    async def post(self, url: Any, head: bytes, body: AsyncIterable[bytes]) -> Answer:
+    async def post(self, url: Any, head: bytes, body: AsyncIterable[bytes]) -> WireResponse:
         """The `body` is asked for only once there is a connection. Close the answer after use."""
         if self._link is None or not self._link.reusable():
             await self.aclose()
             self._link = await _Link.open(url, self._tls)
         link = self._link
         link.expires = 0.0
-        answer = Answer(link)
+        answer = WireResponse(link)
         try:
             request = b"".join([head, b"\r\n", *[piece async for piece in body]])
             # A server may refuse a large request before it has all arrived, and that can be read.
@@ -117,7 +117,7 @@ def _probe_when_silent(tcp: trio.SocketStream) -> None:
             tcp.setsockopt(socket.IPPROTO_TCP, idle, _SILENCE)
 
 
-class Answer:
+class WireResponse:
     """A response as it arrives, with as much of httpx's interface as an exchange reads.
 
     The parser calls the `on_` methods.
@@ -204,7 +204,7 @@ class Answer:
 
 
 class _Body:
-    def __init__(self, answer: Answer) -> None:
+    def __init__(self, answer: WireResponse) -> None:
         self._answer = answer
 
     def __aiter__(self) -> AsyncIterator[bytes]:

@@ -14,7 +14,7 @@ from fanout.journal.table import table_of
 from fanout.pipeline.basis import Allowance, Rows
 from fanout.pipeline.groups import Groups
 from fanout.pipeline.recall import reused_runs
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.records.settings import Settings
 from fanout.records.stages import StageSpec
 from fanout.records.tasks import TaskState
@@ -26,7 +26,7 @@ from fanout.run.answers import Answers
 from fanout.run.basis import Basis
 from fanout.run.job import Code, Marks, mark
 from fanout.run.merging import Answering, Merge
-from fanout.run.sections import Form
+from fanout.run.sections import AnswerForm
 from fanout.run.stage import Cost, Forecast, Results, Stage
 from fanout.workers import Briefing
 
@@ -71,7 +71,7 @@ class FromRows(Answering):
         self._writer: Merge
         if self._groups:
             words = settings.words or _SECTION_WORDS * (self._groups + 1)
-            form = Form(words, stated=self._groups + 1, exact=settings.words is not None)
+            form = AnswerForm(words, stated=self._groups + 1, exact=settings.words is not None)
             self._writer = Groups(budget_of(briefing, terms, Code(), form, _FACTS // 2), form)
         else:
             self._writer = writer_of(briefing, terms, Code(), _FACTS)
@@ -107,12 +107,12 @@ class FromRows(Answering):
     def basis(self, run: Run) -> Rows:
         return Rows(run.log, self._settings, self._allowance(run), self._by, self._groups)
 
-    async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
+    async def answer(self, run: Run, answers: Answers, share: Share) -> FinalAnswer:
         written = self._mark(answers.basis)
         answer = _reused(run, written) or await self._writer.answer(run, answers, share)
         return replace(answer, results=answers.trusted, mark=written)
 
-    def is_current(self, answer: Answer, basis: Basis) -> bool:
+    def is_current(self, answer: FinalAnswer, basis: Basis) -> bool:
         """A filter that is mended lets rows through without any new result."""
         return super().is_current(answer, basis) and answer.mark == self._mark(basis)
 
@@ -160,7 +160,7 @@ class Tallying(Stage):
             return
         lead = f"{kept:,} of {counted(of, 'row')} went through every stage."
         text = "\n\n".join(filter(None, [lead if kept < of else "", in_words(table.counts())]))
-        log.deliver(Answer(text or lead, trusted))
+        log.deliver(FinalAnswer(text or lead, trusted))
 
 
 def _groups_of(settings: Settings, by: Sequence[str]) -> int:
@@ -174,11 +174,13 @@ def _groups_of(settings: Settings, by: Sequence[str]) -> int:
     return min(most, math.prod(values))
 
 
-def _reused(run: Run, written: str) -> Answer | None:
+def _reused(run: Run, written: str) -> FinalAnswer | None:
     """The answer of a reused run, if it was written from the same rows in the same way."""
     journal = run.log.journal
     for earlier in reused_runs(journal, run.log.notes("reused").get("", run.job.settings.reuse)):
-        answer: Answer | None = earlier["answer"] and codec.load(Answer, earlier["answer"])
+        answer: FinalAnswer | None = earlier["answer"] and codec.load(
+            FinalAnswer, earlier["answer"]
+        )
         if answer and answer.mark == written:
             note = f"nothing has changed since run {earlier['name']}, so its answer is taken over"
             run.log.note("warning", note)

@@ -16,8 +16,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from fanout.documents.records import Record, records_of
-from fanout.journal import Journal
-from fanout.journal import Row as Stored
+from fanout.journal import Journal, SqlRow
 from fanout.journal.table import table_of
 from fanout.pipeline.functions import Filtering
 from fanout.records.errors import InputError
@@ -122,7 +121,7 @@ class Corrections:
                 return replace(row, passed=index, state="filtered", reason=None, note=note)
         return replace(row, passed=index + 1, state="finished", reason=None, note=note)
 
-    def _schemas(self, run: Stored) -> dict[str, schemas.Schema]:
+    def _schemas(self, run: SqlRow) -> dict[str, schemas.Schema]:
         """With those of the runs that it took its rows from, as long as they are kept."""
         journal, settings = self._journal, settings_of(run)
         known = schemas.of_stages(specs_of(settings), table_of(journal, run).codebooks())

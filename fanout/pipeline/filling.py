@@ -18,7 +18,7 @@ from fanout.records.settings import Settings
 from fanout.records.stages import StageSpec
 from fanout.records.text import storable
 from fanout.rows import schemas
-from fanout.rows.cells import NOT_CHECKED, Cell, Reading, combine, readings_of
+from fanout.rows.cells import NOT_CHECKED, Cell, PartCells, combine, readings_of
 from fanout.rows.table import Column, Row
 from fanout.run.job import Marks, mark
 from fanout.run.stage import Cost
@@ -171,12 +171,12 @@ class Filling(RowStage):
             row.cells = row.cells | self._cells(self.prevailing(readings), whole, model)
         return True
 
-    def prevailing(self, readings: Sequence[Reading]) -> Sequence[Reading]:
+    def prevailing(self, readings: Sequence[PartCells]) -> Sequence[PartCells]:
         """Those of a long text's parts that decide its cells."""
         return readings
 
     def _cells(
-        self, readings: Sequence[Reading], whole: bool, model: str | None
+        self, readings: Sequence[PartCells], whole: bool, model: str | None
     ) -> dict[str, Cell]:
         return {
             name: cell
@@ -214,10 +214,10 @@ class Keeping(Filling):
         super().settle(row, known, parts, source)
         return bool(row.value(self._column) != "no")
 
-    def prevailing(self, readings: Sequence[Reading]) -> Sequence[Reading]:
+    def prevailing(self, readings: Sequence[PartCells]) -> Sequence[PartCells]:
         """One yes is enough. A part whose quote was refused is as good as unsure."""
 
-        def rank(reading: Reading) -> int:
+        def rank(reading: PartCells) -> int:
             return _ANSWERS.index(reading.cells.get(self._column, NOT_CHECKED).value or "unsure")
 
         return sorted(readings, key=rank)[:1]

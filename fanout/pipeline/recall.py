@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from fanout.gate import Terms
-from fanout.journal import Journal, Row, codec, notes, tasks
+from fanout.journal import Journal, SqlRow, codec, notes, tasks
 from fanout.pipeline.stage import Known
 from merge import Result
 
 
-def reused_runs(journal: Journal, name: str | None) -> Iterator[Row]:
+def reused_runs(journal: Journal, name: str | None) -> Iterator[SqlRow]:
     """A run, then those that it reused, which may have read rows that it did not."""
     newer = float("inf")
     # A deleted run's name may have been taken by a later one.

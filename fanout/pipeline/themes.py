@@ -22,7 +22,7 @@ from fanout.records.plan import Task
 from fanout.records.settings import Settings
 from fanout.records.stages import StageSpec
 from fanout.records.text import counted, digest
-from fanout.rows.cells import Reading
+from fanout.rows.cells import PartCells
 from fanout.rows.codebooks import OTHER, with_other
 from fanout.rows.table import Row
 from fanout.run.stage import Cost
@@ -130,7 +130,7 @@ class Theming(Filling):
             run.log.note("warning", f"{why} {counted(cut, 'long text')}; all are sorted whole")
         return self.given({self.name: note})
 
-    def prevailing(self, readings: Sequence[Reading]) -> Sequence[Reading]:
+    def prevailing(self, readings: Sequence[PartCells]) -> Sequence[PartCells]:
         """A part that is about nothing in the codebook says nothing of the whole."""
         told = [
             each

@@ -34,7 +34,7 @@ class Changes:
 
 
 @dataclass(frozen=True, slots=True)
-class Answer:
+class FinalAnswer:
     """`results` is how many trusted tasks it covers; `invented`, the citations removed from it.
 
     When the merge failed, `merged` is False and the text is those results, one after another.

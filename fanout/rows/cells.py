@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from merge import Quote, Result
 
-Evidence = Literal[
+EvidenceKind = Literal[
     "quoted", "unquoted", "not_stated", "disputed", "rejected", "not_checked", "corrected"
 ]
 COMBINATIONS = ("any", "all", "first", "last")
@@ -22,7 +22,7 @@ class Cell(NamedTuple):
     """
 
     value: Any
-    evidence: Evidence
+    evidence: EvidenceKind
     model: str | None = None
     quote: Quote | None = None
     said: Sequence[Sequence[Any]] = ()
@@ -31,7 +31,7 @@ class Cell(NamedTuple):
 NOT_CHECKED = Cell(None, "not_checked")
 
 
-class Reading(NamedTuple):
+class PartCells(NamedTuple):
     """What the part with this number gave: the cells of its row, or of one item."""
 
     part: int
@@ -40,13 +40,13 @@ class Reading(NamedTuple):
 
 def readings_of(
     result: Result, part: int, model: str | None, *, own: bool, source: str
-) -> list[Reading]:
+) -> list[PartCells]:
     """One for each item, or for each half of a text that did not fit.
 
     A text that is its `own` evidence needs no quotes. The result may be of a copy of this `source`.
     """
     entries = result.value if isinstance(result.value, list) else [result.value]
-    evidence: Evidence = "quoted" if own else "unquoted"
+    evidence: EvidenceKind = "quoted" if own else "unquoted"
     filled = [
         {k: Cell(v, evidence, model) for k, v in entry.items() if v not in (None, "")}
         for entry in entries
@@ -59,11 +59,11 @@ def readings_of(
         elif each.column in cells:
             quote = replace(each.quote, source=source)
             cells[each.column] = Cell(cells[each.column].value, "quoted", model, quote)
-    return [Reading(part, cells) for cells in filled]
+    return [PartCells(part, cells) for cells in filled]
 
 
 def combine(
-    column: str, readings: Sequence[Reading], how: str | None, *, whole: bool, model: str | None
+    column: str, readings: Sequence[PartCells], how: str | None, *, whole: bool, model: str | None
 ) -> Cell:
     """Something is absent from a row only if the `whole` of it was read, and no part found it."""
     found = [(each.part, each.cells[column]) for each in readings if column in each.cells]

@@ -12,7 +12,7 @@ from fanout.run.basis import shows_fields
 from fanout.run.job import Code
 from fanout.run.merge_budget import TOKENS_A_WORD, MergeBudget
 from fanout.run.merging import Merge, MergeByUser, Reflect
-from fanout.run.sections import Form, Sections
+from fanout.run.sections import AnswerForm, Sections
 from fanout.workers import Briefing
 
 _FEW_COUNTS = 400  # tokens
@@ -36,7 +36,7 @@ def writer_of(briefing: Briefing, terms: Terms, code: Code, facts: int = 0) -> M
 
 
 def budget_of(
-    briefing: Briefing, terms: Terms, code: Code, form: Form | None, facts: int
+    briefing: Briefing, terms: Terms, code: Code, form: AnswerForm | None, facts: int
 ) -> MergeBudget:
     settings, prompts = briefing.settings, briefing.prompts
     background, more = facts, prompts.rows if facts else ""
@@ -59,16 +59,18 @@ def budget_of(
     return budget
 
 
-def _form(settings: Settings) -> Form | None:
+def _form(settings: Settings) -> AnswerForm | None:
     if settings.also and not settings.outline:
         headings = tuple(Heading(" ".join(q.split())) for q in (settings.goal, *settings.also))
-        return Form(settings.words, headings, questions=True, marked=settings.follows is None)
+        return AnswerForm(settings.words, headings, questions=True, marked=settings.follows is None)
     if settings.outline:
-        return Form(settings.words, read_outline(settings.outline))
-    return Form(settings.words) if settings.words else None
+        return AnswerForm(settings.words, read_outline(settings.outline))
+    return AnswerForm(settings.words) if settings.words else None
 
 
-def _require_writable(settings: Settings, form: Form, budget: MergeBudget, code: Code) -> None:
+def _require_writable(
+    settings: Settings, form: AnswerForm, budget: MergeBudget, code: Code
+) -> None:
     asked = option("outline" if settings.outline else "also" if settings.also else "words")
     for found, other in (
         (code.merge, "your merge function"),

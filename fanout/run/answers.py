@@ -7,7 +7,7 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import Any
 
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.run.basis import Basis
 from merge import Cited, Finding, Removal, Result, cite, finding_ids
 from merge.citations import Edit, tidy
@@ -25,10 +25,10 @@ class Answers:
         # With nothing to cite, `[2, 3]` cannot pass for a citation, so it is left alone.
         self.cites = quotes and any(each.result.findings for each in basis.results())
 
-    def nothing(self) -> Answer:
-        return Answer(self.basis.nothing(), self.trusted, lacking=True)
+    def nothing(self) -> FinalAnswer:
+        return FinalAnswer(self.basis.nothing(), self.trusted, lacking=True)
 
-    def listed(self, *, merged: bool) -> Answer:
+    def listed(self, *, merged: bool) -> FinalAnswer:
         """The results as they are: an agent's own answer, or what is left when a merge fails."""
         parts, size, value = [], 0, None
         for trusted in self.basis.results():
@@ -41,26 +41,26 @@ class Answers:
                 size, value = size + len(parts[-1]), result.value if merged else None
         text = "\n\n".join(parts)
         if not (findings := self._findings(text)):
-            return Answer(text, self.trusted, merged, value)
+            return FinalAnswer(text, self.trusted, merged, value)
         text, edits = tidy(text, findings)
         return replace(self._answer(cite(text, findings), edits), merged=merged, value=value)
 
     def written(
         self, text: str, shown: Container[str] | None, edits: Sequence[Edit] = ()
-    ) -> Answer:
+    ) -> FinalAnswer:
         """`shown` holds the ids that the merge saw; any other is made up, even if it exists.
 
         `edits` were made to the inner merges.
         """
         if not self.cites:
-            return Answer(text.strip(), self.trusted)
+            return FinalAnswer(text.strip(), self.trusted)
         findings = self._findings(text, shown)
         text, own = tidy(text, findings)
         return self._answer(cite(text.strip(), findings), [*edits, *own])
 
     def together(
         self, drafts: Sequence[tuple[str, Container[str]]], edits: Sequence[Edit]
-    ) -> tuple[Answer, list[str]]:
+    ) -> tuple[FinalAnswer, list[str]]:
         """Texts, each with the ids that its writer saw, under one numbering of citations.
 
         Returns them all as one answer, and each by itself.
@@ -75,9 +75,13 @@ class Answers:
         cited = cite(whole, self._findings(whole)) if self.cites else Cited(whole)
         return self._answer(cited, made), cited.text.split(f"\n{_APART}\n")
 
-    def typed(self, data: Any, shown: Container[str] | None, edits: Sequence[Edit] = ()) -> Answer:
+    def typed(
+        self, data: Any, shown: Container[str] | None, edits: Sequence[Edit] = ()
+    ) -> FinalAnswer:
         if not self.cites:
-            return Answer(json.dumps(data, ensure_ascii=False, indent=2), self.trusted, True, data)
+            return FinalAnswer(
+                json.dumps(data, ensure_ascii=False, indent=2), self.trusted, True, data
+            )
         findings = self._findings(json.dumps(data, ensure_ascii=False), shown)
         made = list(edits)
 
@@ -94,8 +98,8 @@ class Answers:
         cited = cite(json.dumps(clean(data), ensure_ascii=False, indent=2), findings)
         return replace(self._answer(cited, made), value=json.loads(cited.text), claims=())
 
-    def _answer(self, cited: Cited, edits: Sequence[Edit]) -> Answer:
-        return Answer(
+    def _answer(self, cited: Cited, edits: Sequence[Edit]) -> FinalAnswer:
+        return FinalAnswer(
             cited.text,
             self.trusted,
             citations=cited.citations,

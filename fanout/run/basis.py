@@ -9,10 +9,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from fanout.journal import Row, RunLog, tasks
+from fanout.journal import RunLog, SqlRow, tasks
 from fanout.journal.table import table_of
 from fanout.records import tokens
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.records.fences import fence
 from fanout.records.settings import Settings
 from fanout.records.tasks import TRUSTED
@@ -151,11 +151,11 @@ class Basis:
         """The answer when no result has anything to say."""
         return f"Nothing relevant was found in what was checked ({counted(self.trusted, 'task')})."
 
-    def framed(self, answer: Answer) -> Answer:
+    def framed(self, answer: FinalAnswer) -> FinalAnswer:
         """With what code has to say around a model's words."""
         return answer
 
-    def _verdicts(self) -> Iterator[Row]:
+    def _verdicts(self) -> Iterator[SqlRow]:
         return tasks.verdicts(self._log.journal, self._log.run)
 
 

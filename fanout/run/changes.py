@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from fanout.journal import Journal, Row, RunLog, codec, notes, tasks, texts
-from fanout.records.answers import Answer, Changes
+from fanout.journal import Journal, RunLog, SqlRow, codec, notes, tasks, texts
+from fanout.records.answers import Changes, FinalAnswer
 from fanout.records.documents import Document
 from fanout.records.errors import InputError
 from fanout.records.fences import fence
@@ -62,7 +62,7 @@ class Comparison:
         yield from (("before", name, text) for name, text in self._before.items())
         yield from (("unread", name, None) for name in sorted(self.unread))
 
-    def _compare(self, earlier: Row, settings: Settings, corpus: Corpus) -> None:
+    def _compare(self, earlier: SqlRow, settings: Settings, corpus: Corpus) -> None:
         journal, run = self._journal, earlier["id"]
         was = {each.name: each for each in texts.documents_of(journal, run)}
         now = {each.name: each for each in corpus.documents}
@@ -97,7 +97,9 @@ class Comparison:
                 f"run {earlier['name']} had another {' and '.join(differs)}, and the "
                 f"{counted(len(self.unread), 'unchanged file')} were not read again"
             )
-        answer: Answer | None = earlier["answer"] and codec.load(Answer, earlier["answer"])
+        answer: FinalAnswer | None = earlier["answer"] and codec.load(
+            FinalAnswer, earlier["answer"]
+        )
         self._previous = notes.get(journal, run, "changes").get("previous", ())
         if answer and answer.merged and not (answer.lacking and self._previous):
             self._previous = (earlier["goal"], answer.uncited)
@@ -176,7 +178,7 @@ class Digest(Basis):
         some = self._changes.new or self._changes.changed
         return "Nothing relevant was found in what is new or changed." if some else ""
 
-    def framed(self, answer: Answer) -> Answer:
+    def framed(self, answer: FinalAnswer) -> FinalAnswer:
         lists = "\n".join(self._lists()) if self._changes.since else ""
         text = "\n\n".join(filter(None, [self._summary(), answer.text, lists]))
         return answer if answer.value is not None else replace(answer, text=text)

@@ -8,7 +8,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 
 from fanout import documents
-from fanout.documents import MAX_TASKS, Extract, File, Reader, Reading
+from fanout.documents import MAX_TASKS, Extracted, File, Reader, ReadFile
 from fanout.journal import Journal, Writer, texts
 from fanout.records import tokens
 from fanout.records.documents import Document, Part
@@ -73,7 +73,7 @@ async def read_corpus(
     done = count = unwritten = 0
     reported = -_PROGRESS_EVERY
 
-    async def deliver(reading: Reading) -> None:
+    async def deliver(reading: ReadFile) -> None:
         nonlocal done, count, unwritten, reported
         marks[reading.index] = (reading.name, reading.content, reading.released_digest)
         if reading.problem is not None:
@@ -150,7 +150,7 @@ def _within(file: str, held: Document) -> Document | Gap:
     return held if held.name == name else replace(held, name=name)
 
 
-def _store(writer: Writer, extract: Extract, content: str) -> Document:
+def _store(writer: Writer, extract: Extracted, content: str) -> Document:
     if extract.problem:  # remembered with the rest of its archive, as a document with no hash
         return Document(extract.suffix, "", 0, 0, 0, gaps=(Gap("", extract.problem),))
     text = extract.text

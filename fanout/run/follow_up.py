@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from fanout.journal import Journal, Row, codec, notes, tasks
+from fanout.journal import Journal, SqlRow, codec, notes, tasks
 from fanout.journal.accounts import Books
 from fanout.journal.runs import NewRun
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.records.errors import InputError
 from fanout.records.estimates import Estimate
 from fanout.records.settings import Earlier
@@ -28,9 +28,9 @@ _OF_ANOTHER_QUESTION = (
 )
 
 
-def earlier_of(run: Row) -> Earlier:
+def earlier_of(run: SqlRow) -> Earlier:
     settings = settings_of(run)
-    answer: Answer | None = run["answer"] and codec.load(Answer, run["answer"])
+    answer: FinalAnswer | None = run["answer"] and codec.load(FinalAnswer, run["answer"])
     said = [(settings.asked, answer.uncited)] if answer and answer.merged else []
     first = settings.follows or Earlier(
         run=run["name"],

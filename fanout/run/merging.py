@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from budgets import Share
 from fanout.host import open_portal
 from fanout.journal import codec
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.records.errors import Excluded, FanoutError, Stopped, describe, failed
 from fanout.records.fences import fence
 from fanout.records.tasks import TaskState
@@ -22,7 +22,7 @@ from fanout.run.changes import Digest
 from fanout.run.job import MergeFunction
 from fanout.run.merge_budget import MergeBudget
 from fanout.run.stage import USUAL_REPLY, Cost, Forecast, Results, Stage
-from fanout.run.tree import Draft, Tree
+from fanout.run.tree import Tree, WrittenAnswer
 from fanout.run.working import with_type
 from fanout.tools import HALTS, plain
 from fanout.workers import Context, as_result
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 class Unfinished(Stopped):
     """Only a part of the `answer` could be written."""
 
-    def __init__(self, cause: FanoutError, answer: Answer) -> None:
+    def __init__(self, cause: FanoutError, answer: FinalAnswer) -> None:
         super().__init__(*cause.args)
         self.limit, self.answer = cause.limit, answer
 
@@ -63,7 +63,7 @@ class Answering(Stage):
                 run.log.deliver(basis.framed(partial or answers.listed(merged=False)))
             raise failed("the merge", error) from None
 
-    def is_current(self, answer: Answer, basis: Basis) -> bool:
+    def is_current(self, answer: FinalAnswer, basis: Basis) -> bool:
         """Trust is never withdrawn, so the same count means the same results."""
         return answer.results == basis.trusted
 
@@ -74,13 +74,13 @@ class Answering(Stage):
         return Basis(run.log, run.job.settings)
 
     @abc.abstractmethod
-    async def answer(self, run: Run, answers: Answers, share: Share) -> Answer: ...
+    async def answer(self, run: Run, answers: Answers, share: Share) -> FinalAnswer: ...
 
 
 class OwnAnswer(Answering):
     """An agent's result is the answer."""
 
-    async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
+    async def answer(self, run: Run, answers: Answers, share: Share) -> FinalAnswer:
         return answers.listed(merged=True)
 
 
@@ -107,7 +107,7 @@ class Merge(Answering):
         cost = Cost(least, self.expected(results), ample, self.reserve(results))
         return Forecast(cost, results)
 
-    async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
+    async def answer(self, run: Run, answers: Answers, share: Share) -> FinalAnswer:
         if not (stored := answers.basis.stored()) and run.job.code.output_type is None:
             return answers.nothing()
         tree = Tree(run, self, answers, share, self.topic(run, answers))
@@ -116,7 +116,7 @@ class Merge(Answering):
     def topic(self, run: Run, answers: Answers) -> Topic:
         return answers.basis.topic(run.prompts, self.budget.background)
 
-    async def improve(self, run: Run, tree: Tree, draft: Draft) -> Draft:
+    async def improve(self, run: Run, tree: Tree, draft: WrittenAnswer) -> WrittenAnswer:
         return draft
 
 
@@ -127,7 +127,7 @@ class Reflect(Merge):
         """Quality was asked for, so it is not given up for more results."""
         return self.reserve(results)
 
-    async def improve(self, run: Run, tree: Tree, draft: Draft) -> Draft:
+    async def improve(self, run: Run, tree: Tree, draft: WrittenAnswer) -> WrittenAnswer:
         prompts = run.prompts
         for _ in range(self.budget.revisions):
             shown = fence("draft", draft.text)
@@ -161,7 +161,7 @@ class MergeByUser(Merge):
     def forecast(self, tasks: Sequence[TaskState], results: Results) -> Forecast:
         return super().forecast(tasks, results) if self._may_ask else Forecast(Cost(), results)
 
-    async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
+    async def answer(self, run: Run, answers: Answers, share: Share) -> FinalAnswer:
         kind, basis = run.job.code.output_type, answers.basis
         results = [with_type(t, run.tasks[t.task].task.output_type) for t in basis.results()]
         with run.caller(self, self.budget.terms, "merge", share, "function") as caller:

@@ -9,7 +9,7 @@ from typing import Any
 
 from fanout.documents import Listing
 from fanout.gate import Terms
-from fanout.journal import Journal, Row, notes
+from fanout.journal import Journal, SqlRow, notes
 from fanout.journal.accounts import Books
 from fanout.journal.runs import NewRun
 from fanout.records.documents import Document, Part
@@ -78,7 +78,7 @@ class Outline:
             answer=self._answer,
         )
 
-    def _reusing(self, earlier: Row | None) -> Reuse | None:
+    def _reusing(self, earlier: SqlRow | None) -> Reuse | None:
         if earlier is None:
             return None
         return Reuse(self._journal, self._job.settings, self._job.pace, earlier, self.tasks)

@@ -6,8 +6,8 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from fanout.journal import Journal, Row, calls, codec, notes, tasks, texts
-from fanout.records.answers import Answer
+from fanout.journal import Journal, SqlRow, calls, codec, notes, tasks, texts
+from fanout.records.answers import FinalAnswer
 from fanout.records.documents import Document
 from fanout.records.settings import Pace, Settings
 from fanout.records.tasks import TRUSTED, TaskState
@@ -32,7 +32,7 @@ class Reuse:
         journal: Journal,
         settings: Settings,
         pace: Pace,
-        earlier: Row,
+        earlier: SqlRow,
         states: Sequence[TaskState],
     ) -> None:
         self.earlier = earlier
@@ -42,19 +42,21 @@ class Reuse:
         models = (settings.model, pace.fallback_model, pace.escalation_model)
         self._models = {each["name"] for each in models if each}
         self._fields = None if settings.fields is None else Fields(settings.fields)
-        self._taken: list[tuple[TaskState, Row, TaskState]] = []
+        self._taken: list[tuple[TaskState, SqlRow, TaskState]] = []
         self._erased = self._by_another = 0
         self._wanted = {e.part.text: e for e in states if e.part and not (e.same_as or e.verdict)}
         for run in self._chain(earlier):
             self._take(run)
 
-    def answer(self) -> Answer | None:
+    def answer(self) -> FinalAnswer | None:
         """The earlier run's, if it would be written again from the same results in the same way.
 
         It covers only what is trusted so far, so a task that succeeds this time outdates it.
         """
         earlier, settings = self.earlier, self._settings
-        answer: Answer | None = earlier["answer"] and codec.load(Answer, earlier["answer"])
+        answer: FinalAnswer | None = earlier["answer"] and codec.load(
+            FinalAnswer, earlier["answer"]
+        )
         was, now = (Marks.of(each).of_answer for each in (settings_of(earlier), settings))
         own_merge = "the merge function" in settings.code  # whose body may have changed
         if not (answer and answer.merged) or was != now or own_merge or settings.changes_since:
@@ -73,7 +75,7 @@ class Reuse:
         for state, run, old in self._taken:
             yield state, _adopted(state, old, self._result(run, old)), run["name"]
 
-    def _chain(self, run: Row) -> Iterator[Row]:
+    def _chain(self, run: SqlRow) -> Iterator[SqlRow]:
         """A run, then those that it stands for, as long as they asked the same.
 
         A whole run has its own copy of all that it could reuse, so only a sample leads further.
@@ -87,7 +89,7 @@ class Reuse:
                 return
             run = before
 
-    def _take(self, run: Row) -> None:
+    def _take(self, run: SqlRow) -> None:
         # Format 1 took some replies that said more for "nothing relevant".
         may_have_erased = settings_of(run).own_prompts is None
         for old in tasks.states_of(self._journal, run["id"]):
@@ -104,7 +106,7 @@ class Reuse:
                 state.model = old.model
                 self._taken.append((state, run, old))
 
-    def _said_nothing(self, run: Row, old: TaskState) -> bool:
+    def _said_nothing(self, run: SqlRow, old: TaskState) -> bool:
         """Whether the reply itself is still there, and really says nothing else."""
         reply = calls.last_reply(self._journal, run["id"], old.id, old.attempt)
         if reply is None or self._fields is None:
@@ -117,12 +119,12 @@ class Reuse:
             filled.row or filled.strays or (filled.text.strip() and not says_nothing(filled.text))
         )
 
-    def _result(self, run: Row, old: TaskState) -> Result:
+    def _result(self, run: SqlRow, old: TaskState) -> Result:
         trusted = tasks.trusted(self._journal, run["id"], old.position)
         assert trusted is not None
         return trusted.result
 
-    def _read_otherwise(self, earlier: Row, corpus: Corpus) -> int:
+    def _read_otherwise(self, earlier: SqlRow, corpus: Corpus) -> int:
         """How many texts have changed although their files have not."""
         if not self._wanted:
             return 0
@@ -168,7 +170,7 @@ def _adopted(state: TaskState, old: TaskState, result: Result) -> Trusted:
     return Trusted(state.id, replace(result, findings=findings))
 
 
-def earlier_run(journal: Journal, name: str, pipeline: str) -> Row | None:
+def earlier_run(journal: Journal, name: str, pipeline: str) -> SqlRow | None:
     """`last` is the pipeline's latest run that read and answered, unless a run has that name."""
     if name != _LAST or journal.find(name):
         return journal.run(name)
@@ -180,7 +182,7 @@ def earlier_run(journal: Journal, name: str, pipeline: str) -> Row | None:
     )
 
 
-def asked_otherwise(run: Row, settings: Settings) -> list[str]:
+def asked_otherwise(run: SqlRow, settings: Settings) -> list[str]:
     """What was not the same for that run's workers, in words.
 
     A run that went on with another model still has results by the one that it began with.
@@ -204,5 +206,5 @@ def same_bytes(journal: Journal, old: Collection[Document], corpus: Corpus) -> s
     return same
 
 
-def settings_of(run: Row) -> Settings:
+def settings_of(run: SqlRow) -> Settings:
     return Settings.model_validate_json(run["settings"])

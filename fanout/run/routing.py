@@ -34,7 +34,7 @@ _LONGEST_POINT = 4000  # characters of a result in prose that show what it is ab
 _TRIES = 3
 
 
-class Point(NamedTuple):
+class KeyPoint(NamedTuple):
     """A finding or a caveat: number `within` of the result at `position`."""
 
     position: int
@@ -47,18 +47,18 @@ class Point(NamedTuple):
 class Routed:
     """The points of each section; those that fit none; and those that no reply spoke of."""
 
-    sections: list[list[Point]]
-    unfit: list[Point]
-    unplaced: list[Point]
+    sections: list[list[KeyPoint]]
+    unfit: list[KeyPoint]
+    unplaced: list[KeyPoint]
 
 
-def points_of(basis: Basis) -> Iterator[Point]:
+def points_of(basis: Basis) -> Iterator[KeyPoint]:
     for position, *_ in basis.stored():
         source, texts = basis.points(position)
-        yield from (Point(position, within, source, text) for within, text in enumerate(texts))
+        yield from (KeyPoint(position, within, source, text) for within, text in enumerate(texts))
 
 
-def gathered(basis: Basis, placed: Sequence[Point]) -> list[Stored]:
+def gathered(basis: Basis, placed: Sequence[KeyPoint]) -> list[Stored]:
     """The results that these points come from, each cut down to them."""
     within: dict[int, list[int]] = {}
     for point in sorted(placed):
@@ -85,7 +85,7 @@ class Router:
         self._tree = tree
         self._layout = layout
 
-    async def outline(self, found: Sequence[Point], words: int, most: int) -> list[Heading]:
+    async def outline(self, found: Sequence[KeyPoint], words: int, most: int) -> list[Heading]:
         """Written from a fair sample of the findings."""
         order = random.Random(self._run.job.settings.seed).sample(found, len(found))
         taken = group(list(map(self._size, order[:SAMPLE])), min(SAMPLE, self._layout.room))[0]
@@ -95,20 +95,25 @@ class Router:
         return await self._tree.ask("plan", instructions, data, lambda said: _headings(said, most))
 
     async def route(
-        self, found: Sequence[Point], headings: Sequence[Heading], *, marked: bool, questions: bool
+        self,
+        found: Sequence[KeyPoint],
+        headings: Sequence[Heading],
+        *,
+        marked: bool,
+        questions: bool,
     ) -> Routed:
         """Where workers `marked` their findings by question, a model places only the rest.
 
         What it cannot place goes to all `questions`, whose writers can tell what they need.
         """
         count = len(written(headings))
-        places: dict[Point, set[int]] = {}
+        places: dict[KeyPoint, set[int]] = {}
         for point in found:
             if own := {0} if count == 1 else marked and marked_for(point.text, count):
                 places[point] = own
         outline = fence("task", as_text(headings), "sections")
 
-        async def place(batch: Sequence[Point]) -> None:
+        async def place(batch: Sequence[KeyPoint]) -> None:
             for again in range(_TRIES):  # what a reply passes over is asked without the rest
                 try:
                     said = await self._place(outline, batch, count, first=not again)
@@ -130,14 +135,14 @@ class Router:
             [each for each in found if each not in places],
         )
 
-    def _batches(self, found: Sequence[Point]) -> Iterator[Sequence[Point]]:
+    def _batches(self, found: Sequence[KeyPoint]) -> Iterator[Sequence[KeyPoint]]:
         most = max(min(BATCH, self._layout.cap // PLACING), 1)
         for span in group(list(map(self._size, found)), self._layout.room):
             for start in range(span.start, span.stop, most):
                 yield found[start : min(start + most, span.stop)]
 
     async def _place(
-        self, outline: str, batch: Sequence[Point], count: int, *, first: bool
+        self, outline: str, batch: Sequence[KeyPoint], count: int, *, first: bool
     ) -> dict[int, set[int]]:
         listed = "\n".join(f"{n}. {self._line(each)}" for n, each in enumerate(batch, 1))
         data = f"{outline}\n\n{fence('result', listed, 'findings')}"
@@ -150,11 +155,11 @@ class Router:
 
         return await self._tree.ask("merge", instructions, data, read)
 
-    def _line(self, point: Point) -> str:
+    def _line(self, point: KeyPoint) -> str:
         text = clip(unmarked(point.text), min(_LONGEST_POINT, self._layout.room // 2))
         return defuse(" ".join(f"{text} ({point.source})".split()))
 
-    def _size(self, point: Point) -> int:
+    def _size(self, point: KeyPoint) -> int:
         return tokens.estimate(self._line(point)) + 3
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from budgets import Share
 from fanout.records import tokens
-from fanout.records.answers import Answer, Section
+from fanout.records.answers import FinalAnswer, Section
 from fanout.records.errors import Excluded, FanoutError, Stopped
 from fanout.records.fences import fence
 from fanout.records.outlines import Heading, written
@@ -25,7 +25,7 @@ from fanout.run.merge_budget import TOKENS_A_WORD, MergeBudget
 from fanout.run.merging import Merge, Unfinished
 from fanout.run.routing import Routed, Router
 from fanout.run.stage import Cost, Results
-from fanout.run.tree import Draft, Tree, side_by_side
+from fanout.run.tree import Tree, WrittenAnswer, side_by_side
 from fanout.workers.prompts import fill, joined
 from merge import Removal, finding_ids
 from merge.phrases import gist
@@ -42,7 +42,7 @@ _HEADING = re.compile(r"^(?P<code>```.*?^```)|^(?P<marks>#{1,6})(?= )", re.MULTI
 
 
 @dataclass(frozen=True, slots=True)
-class Form:
+class AnswerForm:
     """How an answer is to be written. With no `headings`, a model writes them, or there are none.
 
     `questions` says that each heading is one, and `marked` that workers read for them. A number
@@ -98,7 +98,7 @@ class Contents:
 class Sections(Merge):
     """Sections are written side by side. One that fails does not lose the others."""
 
-    def __init__(self, budget: MergeBudget, form: Form) -> None:
+    def __init__(self, budget: MergeBudget, form: AnswerForm) -> None:
         super().__init__(budget)
         self.form = form
         self._reply = (form.words or 0) * TOKENS_A_WORD // form.sections
@@ -130,7 +130,7 @@ class Sections(Merge):
         calls = self.routing(sizes)
         return sum(call.expected * times for call, times in calls) + self.form.sections * each
 
-    async def answer(self, run: Run, answers: Answers, share: Share) -> Answer:
+    async def answer(self, run: Run, answers: Answers, share: Share) -> FinalAnswer:
         topic = self.topic(run, answers)
         planner = Tree(run, self, answers, share, topic)
         contents = await self.contents(run, answers, planner, topic)
@@ -139,15 +139,15 @@ class Sections(Merge):
         trees = [Tree(run, self, answers, share, c.topic, c.title) for c in contents.chapters]
         failures: list[FanoutError] = []
 
-        async def write(index: int) -> Draft:
+        async def write(index: int) -> WrittenAnswer:
             chapter = contents.chapters[index]
             if not chapter.evidence:
-                return Draft(_NO_EVIDENCE, "", lacking=True)
+                return WrittenAnswer(_NO_EVIDENCE, "", lacking=True)
             try:
                 return await trees[index].merge(chapter.evidence)
             except (Excluded, Stopped) as error:
                 failures.append(error)
-                return Draft(_UNWRITTEN, "")
+                return WrittenAnswer(_UNWRITTEN, "")
 
         drafts = await side_by_side(run, range(len(trees)), write)
         answer = _assembled(answers, contents, drafts, [planner, *trees])
@@ -213,7 +213,7 @@ class Sections(Merge):
         times = max(-(-found // routing.BATCH), -(-claims // budget.layout.room))
         return [*calls, (budget.call(claims // times, routing.PLACING * found // times), times)]
 
-    def _of_length(self, answer: Answer) -> list[str]:
+    def _of_length(self, answer: FinalAnswer) -> list[str]:
         asked, count = self.form.words, len(answer.text.split())
         spaced = len(answer.text) < 20 * count  # or words cannot be counted, as in Chinese
         if asked and self.form.exact and spaced and not asked * 2 // 3 <= count <= asked * 3 // 2:
@@ -238,8 +238,8 @@ def _left_over(routed: Routed) -> tuple[list[Removal], list[str]]:
 
 
 def _assembled(
-    answers: Answers, contents: Contents, drafts: Sequence[Draft], trees: Sequence[Tree]
-) -> Answer:
+    answers: Answers, contents: Contents, drafts: Sequence[WrittenAnswer], trees: Sequence[Tree]
+) -> FinalAnswer:
     headings, chapters = contents.headings, contents.chapters
     answer, texts = answers.together(
         [(draft.text, set(finding_ids(draft.data))) for draft in drafts],

@@ -13,7 +13,7 @@ import trio
 from budgets import Share
 from fanout.documents import split
 from fanout.host import ungrouped
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.records.errors import ContextFull, Excluded, FanoutError
 from fanout.records.fences import fence
 from fanout.records.settings import Role
@@ -47,7 +47,7 @@ _NOT_ENOUGH = re.compile(r"[*_`]*\bNOT ENOUGH\b[*_`.]*\s*\Z")
 
 
 @dataclass(frozen=True, slots=True)
-class Draft:
+class WrittenAnswer:
     """An answer as the model wrote it, and the `data` that it was written from.
 
     It is `lacking` if it says that the data do not hold all of the answer, or cites none of them.
@@ -86,7 +86,7 @@ class Tree:
         self._layouts: dict[str, tuple[int, int] | None] = run.log.notes("layout")
         self._filled: int | None = None
 
-    async def merge(self, level: Sequence[_Input]) -> Draft:
+    async def merge(self, level: Sequence[_Input]) -> WrittenAnswer:
         left_out = self._answers.basis.left_out_text(self._budget.left_out)
         left_out = fence("left_out", left_out) + "\n\n" if left_out else ""
         for turn in itertools.count():
@@ -122,7 +122,9 @@ class Tree:
             self.warn("money was short, so the results were condensed more than usual to be merged")
         return Layout(min(room, self._room), min(inner, full.inner), full.cap)
 
-    async def write(self, data: str, instruction: str | None = None, after: str = "") -> Draft:
+    async def write(
+        self, data: str, instruction: str | None = None, after: str = ""
+    ) -> WrittenAnswer:
         """The call at the top. `after` follows the results in its prompt."""
         prompts, kind = self._run.prompts, self._output_type
         shown = set(finding_ids(data))
@@ -131,21 +133,23 @@ class Tree:
         if kind is None:
             text = await self._citing(instructions, data + after, shown, self._what)
             if not self._topic.may_lack:
-                return Draft(text, data)
+                return WrittenAnswer(text, data)
             lacking = _lacks(text) or bool(
                 shown and not (_cites(text, shown) or self._counts(text))
             )
             said = _NOT_ENOUGH.sub("", text).strip()
-            return Draft(said if said and not says_nothing(said) else _NO_ANSWER, data, lacking)
+            return WrittenAnswer(
+                said if said and not says_nothing(said) else _NO_ANSWER, data, lacking
+            )
 
         def valid(reply: str) -> str:
             read_typed(reply, kind)
             return reply
 
         instructions.append(fill(prompts.typed, schema=schema_of(kind)))
-        return Draft(await self.ask("merge", instructions, data + after, valid), data)
+        return WrittenAnswer(await self.ask("merge", instructions, data + after, valid), data)
 
-    def answer(self, draft: Draft) -> Answer:
+    def answer(self, draft: WrittenAnswer) -> FinalAnswer:
         kind, shown = self._output_type, set(finding_ids(draft.data))
         if kind is None:
             answer = self._answers.written(draft.text, shown, self.edits)

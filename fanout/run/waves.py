@@ -11,7 +11,7 @@ import trio
 
 from fanout.gate.collector import Collector
 from fanout.journal import RunLog, batches
-from fanout.journal.batches import State
+from fanout.journal.batches import BatchState
 from fanout.records.errors import Interrupted, Signalled, Stopped
 from fanout.records.messages import Fault
 from fanout.run.job import Job
@@ -65,7 +65,7 @@ class Waves:
                 return True
             trouble = collector.trouble
             hopeless = trouble is not None and trouble.fault in (Fault.FATAL, Fault.REJECTED)
-            if hopeless or not self._pace.wait or all(e.state is State.IN_DOUBT for e in left):
+            if hopeless or not self._pace.wait or all(e.state is BatchState.IN_DOUBT for e in left):
                 log.close("waiting", trouble.message if trouble else None)
                 return False
             with trio.move_on_after(pause):
@@ -80,7 +80,7 @@ class Waves:
         """Whether all of this process's latest tries at making a batch came to nothing."""
         tries = 1 + self._pace.retries
         made = batches.of_run(self._log.journal, self._log.run)[known:][-tries:]
-        if sum(each["state"] == State.FAILED for each in made) < tries:
+        if sum(each["state"] == BatchState.FAILED for each in made) < tries:
             return None
         return Stopped(f"no batch could be made ({made[-1]['said']}); resume to try again")
 

@@ -15,7 +15,7 @@ import trio
 
 from fanout.gate import Attempt, Gate
 from fanout.host import Host
-from fanout.journal import Row, effects
+from fanout.journal import SqlRow, effects
 from fanout.records.approvals import Approver, Standing
 from fanout.records.errors import Waiting, describe
 from fanout.records.events import Events
@@ -87,7 +87,7 @@ class Approvals:
         attempt.halt_with(waiting)
         raise waiting
 
-    async def _standing(self, attempt: Attempt, key: str, tool: Tool, arguments: Any) -> Row:
+    async def _standing(self, attempt: Attempt, key: str, tool: Tool, arguments: Any) -> SqlRow:
         """The call as it stands once all who can decide now have, or the doubt that it waits on."""
         row = effects.get(self._log.journal, self._log.run, key)
         undecided = row is None or row["state"] == Standing.AWAITING_APPROVAL
@@ -106,7 +106,7 @@ class Approvals:
             row = await self._consult(self._approver, row)
         return row
 
-    def _repeated(self, task: str, tool: Tool, arguments: Any) -> Row | None:
+    def _repeated(self, task: str, tool: Tool, arguments: Any) -> SqlRow | None:
         """The task's last try at this very call, if its worker does not know how that ended."""
         tried = effects.tried_by(self._log.journal, self._log.run, task, tool.name)
         last = next((row for row in tried if _is_call(row, tool, arguments)), None)
@@ -117,7 +117,7 @@ class Approvals:
             return last if error.startswith(RAISED) or error.endswith(UNANSWERED) else None
         return None if last["state"] in _DECIDED and last["key"] in self._answered else last
 
-    async def _doubt_before(self, attempt: Attempt, tool: Tool, arguments: Any) -> Row | None:
+    async def _doubt_before(self, attempt: Attempt, tool: Tool, arguments: Any) -> SqlRow | None:
         await trio.lowlevel.checkpoint()  # so that a call that was just cancelled is among them
         for key, row in list(self._doubts.items()):
             if _could_repeat(row, attempt, tool, arguments):
@@ -126,7 +126,7 @@ class Approvals:
                 self._doubts.pop(key, None)
         return None
 
-    async def _take_over(self, resolved: Row, key: str) -> Row:
+    async def _take_over(self, resolved: SqlRow, key: str) -> SqlRow:
         """What a person said of a call in doubt holds for its repeat."""
         log = self._log
         self._originals[key] = self.original(resolved["key"])
@@ -136,7 +136,7 @@ class Approvals:
 
     async def _ask(
         self, attempt: Attempt, key: str, tool: Tool, arguments: Any, *, repeats: bool
-    ) -> Row:
+    ) -> SqlRow:
         log = self._log
         earlier = effects.had_by(log.journal, log.run, attempt.task, up_to_attempt=attempt.number)
         had = effects.keys_had_by(log.journal, log.run, attempt.task, attempt.number)
@@ -155,7 +155,7 @@ class Approvals:
         )
         return await self._reread(key)
 
-    async def _consult(self, approver: Approver, row: Row) -> Row:
+    async def _consult(self, approver: Approver, row: SqlRow) -> SqlRow:
         try:
             decision = await self._host.call(approver, effects.as_pending(row))
         except Exception as error:
@@ -174,19 +174,19 @@ class Approvals:
             self._log.writer.write(effects.DECIDE, self._log.run, row["key"], standing, reason)
         return await self._reread(row["key"])
 
-    async def _reread(self, key: str) -> Row:
+    async def _reread(self, key: str) -> SqlRow:
         await self._log.flush()
         row = effects.get(self._log.journal, self._log.run, key)
         assert row is not None
         return row
 
 
-def _could_repeat(row: Row, attempt: Attempt, tool: Tool, arguments: Any) -> bool:
+def _could_repeat(row: SqlRow, attempt: Attempt, tool: Tool, arguments: Any) -> bool:
     if row["task"] != attempt.task:
         return _is_call(row, tool, arguments)
     # A new attempt, or changed code, has not come by that call, and may use any tool for it.
     return row["tool"] == tool.name or attempt.missed(row["key"])
 
 
-def _is_call(row: Row, tool: Tool, arguments: Any) -> bool:
+def _is_call(row: SqlRow, tool: Tool, arguments: Any) -> bool:
     return bool(row["tool"] == tool.name and json.loads(row["arguments"]) == arguments)

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import get_args
 
 from budgets import Unit
-from fanout.journal import Journal, Row
+from fanout.journal import Journal, SqlRow
 from fanout.records.settings import Role
 from fanout.records.tasks import TRUSTED
 from fanout.views.report import Bill
@@ -18,7 +18,7 @@ def exact(unit: str, amount: int) -> Decimal:
     return Decimal(Unit(unit).exact(amount))
 
 
-def waste_test(journal: Journal, run: int) -> Callable[[Row], bool]:
+def waste_test(journal: Journal, run: int) -> Callable[[SqlRow], bool]:
     """Tells whether a call gave nothing, or was made by an attempt that ended untrusted."""
     sql = (
         "SELECT id, iif(verdict != ?, attempt, attempt - 1) AS lost FROM tasks"
@@ -26,7 +26,7 @@ def waste_test(journal: Journal, run: int) -> Callable[[Row], bool]:
     )
     last_lost = {task["id"]: task["lost"] for task in journal.rows(sql, TRUSTED, run)}
 
-    def wasted(call: Row) -> bool:
+    def wasted(call: SqlRow) -> bool:
         lost = call["role"] == "work" and call["attempt"] <= last_lost.get(call["task"], 0)
         return bool(lost or call["barren"])
 
@@ -36,7 +36,7 @@ def waste_test(journal: Journal, run: int) -> Callable[[Row], bool]:
 class Tally:
     """One pass over a run's calls. A call in flight has cost nothing yet."""
 
-    def __init__(self, journal: Journal, run: Row) -> None:
+    def __init__(self, journal: Journal, run: SqlRow) -> None:
         self._run = run
         self.by_task = Counter[str]()
         self.by_stage = Counter[str]()

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 
 from budgets import Unit
-from fanout.journal import Journal, Row
+from fanout.journal import Journal, SqlRow
 from fanout.views.bills import exact, waste_test
 
 _NAMES = ("task", "attempt", "role", "kind", "name", "state", "outcome", "retry")
@@ -28,7 +28,7 @@ ORDER BY calls.started, runs.started, number
 """
 
 
-def call_rows(journal: Journal, run: Row) -> Iterator[Sequence[object]]:
+def call_rows(journal: Journal, run: SqlRow) -> Iterator[Sequence[object]]:
     """The header comes first."""
     yield (
         *("run", "number", "started", *_NAMES, "continuation"),
@@ -83,7 +83,7 @@ def invoice_rows(
             )
 
 
-def _which(call: Row) -> tuple[float, float, int]:
+def _which(call: SqlRow) -> tuple[float, float, int]:
     return call["started"], call["run_started"], call["number"]
 
 

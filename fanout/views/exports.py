@@ -5,21 +5,21 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from fanout.journal import Journal, Row
+from fanout.journal import Journal, SqlRow
 from fanout.records.errors import InputError
 from fanout.views.calls import call_rows
 from fanout.views.files import replacing
-from fanout.views.rows import Rows, write_codebook
+from fanout.views.rows import ExportedRows, write_codebook
 from fanout.views.sheets import write_sheet
 
 Target = str | os.PathLike[str] | None
 
 # No extension is for devices, such as /dev/stdout.
 _ROW_WRITERS = {
-    "": Rows.write_csv,
-    ".csv": Rows.write_csv,
-    ".jsonl": Rows.write_json_lines,
-    ".ndjson": Rows.write_json_lines,
+    "": ExportedRows.write_csv,
+    ".csv": ExportedRows.write_csv,
+    ".jsonl": ExportedRows.write_json_lines,
+    ".ndjson": ExportedRows.write_json_lines,
 }
 
 
@@ -64,14 +64,14 @@ def export(
     return remarks
 
 
-def _write_rows(journal: Journal, run: Row, path: str | os.PathLike[str]) -> list[str]:
+def _write_rows(journal: Journal, run: SqlRow, path: str | os.PathLike[str]) -> list[str]:
     suffix = Path(path).suffix.lower()
     if suffix == ".xlsx":
-        return Rows(journal, run).write_workbook(Path(path))
+        return ExportedRows(journal, run).write_workbook(Path(path))
     if suffix not in _ROW_WRITERS:
         raise InputError(f"rows are CSV, JSON Lines or XLSX; end {path} in .csv, .jsonl or .xlsx")
     with replacing(path) as file:
-        _ROW_WRITERS[suffix](Rows(journal, run), file)
+        _ROW_WRITERS[suffix](ExportedRows(journal, run), file)
     return []
 
 

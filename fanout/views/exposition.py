@@ -13,7 +13,7 @@ from prometheus_client import Metric
 from prometheus_client.utils import floatToGoString
 
 # Its name, the names of its labels, their values, and its amount.
-Sample = tuple[str, tuple[str, ...], tuple[str, ...], float]
+MetricSample = tuple[str, tuple[str, ...], tuple[str, ...], float]
 
 number: Callable[[float], str] = floatToGoString
 
@@ -22,7 +22,7 @@ class Family(NamedTuple):
     name: str
     kind: str
     help: str
-    samples: list[Sample]
+    samples: list[MetricSample]
 
     def metric(self) -> Metric:
         metric = Metric(self.name.removesuffix("_total"), self.help, self.kind)

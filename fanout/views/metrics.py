@@ -17,14 +17,14 @@ from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
 from budgets.amounts import NANO
-from fanout.journal import Row, file
+from fanout.journal import SqlRow, file
 from fanout.journal.locks import Locks
 from fanout.journal.totals import DURATIONS, Totals, read_totals
 from fanout.records.errors import FanoutError, InputError
 from fanout.records.tasks import TRUSTED
 from fanout.records.text import digest, line
 from fanout.views.counters import Series, Shown, added, highest
-from fanout.views.exposition import Family, Sample, number
+from fanout.views.exposition import Family, MetricSample, number
 from fanout.views.spend import distinct
 from merge import Reason
 
@@ -158,7 +158,7 @@ class Metrics(Collector):
             counters |= self._spend(totals.spend, shown.journals.values())
         return _Read(totals, counters, _series(_gauged(totals)))
 
-    def _spend(self, rows: Iterable[Row], before: Iterable[Series]) -> Series:
+    def _spend(self, rows: Iterable[SqlRow], before: Iterable[Series]) -> Series:
         """By the chosen tags. Values that have been shown keep their series, so none ever falls."""
         known = {key[len(_CALL) :] for each in before for key in each.get("cost_usd_total", ())}
         other = (OTHER,) * len(self._tags)
@@ -323,7 +323,7 @@ def _histogram(series: Series) -> Family:
         counts[key[:3]][key[3]] = calls
     name, bucketed = "fanout_call_duration_seconds", (*_CALL, "le")
     ends = [(end, number(end)) for end in DURATIONS]
-    samples: list[Sample] = []
+    samples: list[MetricSample] = []
     for labels, within in counts.items():
         so_far = 0.0
         for end, written in ends:
@@ -334,5 +334,5 @@ def _histogram(series: Series) -> Family:
     return Family(name, "histogram", _DURATION_HELP, samples)
 
 
-def _fields(row: Row) -> dict[str, Any]:
+def _fields(row: SqlRow) -> dict[str, Any]:
     return dict(zip(row.keys(), row, strict=True))

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from budgets import Price, Unit
-from fanout.journal import Journal, Row, accounts, codec, file, notes
-from fanout.records.answers import Answer
+from fanout.journal import Journal, SqlRow, accounts, codec, file, notes
+from fanout.records.answers import FinalAnswer
 from fanout.records.approvals import Pending, Standing
 from fanout.records.settings import Earlier, Pace, Settings
 from fanout.records.spelling import flag
@@ -31,7 +31,7 @@ _MAY_RECUR = {
     f"run can be given more with {flag('max_steps')}.",
 }
 
-Options = dict[str, str | int | bool]
+Flags = dict[str, str | int | bool]
 
 
 def command(journal: Path, *words: str) -> str:
@@ -40,13 +40,13 @@ def command(journal: Path, *words: str) -> str:
     return shlex.join(["fanout", *words, *([] if usual else ["--journal", str(journal)])])
 
 
-def next_steps(journal: Journal, run: Row, report: Report) -> list[NextStep]:
+def next_steps(journal: Journal, run: SqlRow, report: Report) -> list[NextStep]:
     """In the order in which to take them. A run that needs nothing has none."""
     return list(_Steps(journal, run, report).all())
 
 
 class _Steps:
-    def __init__(self, journal: Journal, run: Row, report: Report) -> None:
+    def __init__(self, journal: Journal, run: SqlRow, report: Report) -> None:
         self._journal, self._run, self._report = journal, run, report
         self._settings = Settings.model_validate_json(run["settings"])
         self._unit = Unit(run["unit"])
@@ -92,7 +92,7 @@ class _Steps:
                 yield NextStep("wait", f"{which}. When last seen: {each.said or 'being created'}.")
 
     def _finish(self, finish: Finish) -> Iterator[NextStep]:
-        options: Options = {}
+        options: Flags = {}
         if finish.add_budget:
             options["add_budget"] = f"{finish.add_budget:f}"
         if finish.retry_excluded:
@@ -138,7 +138,7 @@ class _Steps:
             raising = command(self._journal.path, "account", name, flag("budget"), budget)
             yield NextStep("raise", text, (raising,))
 
-    def _resume(self, purpose: str, options: Options) -> NextStep:
+    def _resume(self, purpose: str, options: Flags) -> NextStep:
         settings = self._settings
         from_file = [name for name in settings.code if name.startswith("tool ")]
         if len(settings.code) == (len(from_file) if settings.tools_file else 0):
@@ -174,7 +174,7 @@ class _Steps:
     def _read_again(self, earlier: Earlier) -> Iterator[NextStep]:
         """For a follow-up whose findings were not enough."""
         answer = self._run["answer"]
-        if not (self._settings.asks_anew and answer and codec.load(Answer, answer).lacking):
+        if not (self._settings.asks_anew and answer and codec.load(FinalAnswer, answer).lacking):
             return
         purpose = "The findings do not hold all of the answer. To read the documents for it"
         if self._note("options") is None:
@@ -196,7 +196,7 @@ class _Steps:
         name = "budget" if self._unit is Unit.USD else "budget_tokens"
         return _flags({name: self._unit.exact(budget)})
 
-    def _top_up_for_a_doubled_cap(self) -> Options:
+    def _top_up_for_a_doubled_cap(self) -> Flags:
         """The run worked out its need at the old cap. Twice the cap needs at most twice that."""
         needed, budget = self._note("finish").get("needed"), self._run["budget"]
         if needed is None or budget is None:
@@ -233,7 +233,7 @@ class _Steps:
         return notes.get(self._journal, self._run["id"], kind).get("")
 
 
-def _flags(options: Options) -> list[str]:
+def _flags(options: Flags) -> list[str]:
     words = []
     for name, value in options.items():
         words += [flag(name)] if value is True else [flag(name), str(value)]

@@ -18,36 +18,36 @@ UNFINISHED = "unfinished"
 NOT_SAMPLED = "not_sampled"
 
 
-class Words(NamedTuple):
+class Wording(NamedTuple):
     title: str
     clause: str = ""  # of the opening sentence, with a place for a number
 
 
-OUTCOMES: dict[str, Words] = {
-    Reason.OVER_BUDGET: Words("Ran out of its share", "the worker's share ran out for {}"),
-    Reason.UNFUNDED: Words("The budget ran out first", "the budget ran out for {}"),
-    Reason.FAILED: Words("Failed", "{} failed"),
-    Reason.TIMED_OUT: Words("Timed out", "{} timed out"),
-    Reason.TRUNCATED: Words("The reply was cut off", "the reply was cut off for {}"),
-    Reason.EMPTY: Words("The reply was empty", "the reply was empty for {}"),
-    Reason.REFUSED: Words("Refused by the model", "the model refused {}"),
-    Reason.STEP_CAP: Words("Ran out of steps", "{} ran out of steps"),
-    Reason.REPEATING: Words("Kept making the same call", "{} kept making the same call"),
-    Reason.CHECK_FAILED: Words("Failed its check", "{} failed a check"),
-    Reason.UNGROUNDED: Words("No quote was in the source", "no quote held up for {}"),
-    Reason.BLOCKED: Words("Depends on an excluded task", "{} depended on an excluded task"),
-    Reason.UNREADABLE: Words("Could not be read", "{} could not be opened or had no text"),
-    UNFINISHED: Words("Not finished", "the run has not finished {}"),
-    NOT_SAMPLED: Words("Not in the sample", "the sample left out {}"),
-    "not_checked": Words("Not checked"),
-    "cannot_cover": Words("Cannot be covered"),
-    "finished": Words("Finished"),
-    "filtered": Words("Filtered out"),
+OUTCOMES: dict[str, Wording] = {
+    Reason.OVER_BUDGET: Wording("Ran out of its share", "the worker's share ran out for {}"),
+    Reason.UNFUNDED: Wording("The budget ran out first", "the budget ran out for {}"),
+    Reason.FAILED: Wording("Failed", "{} failed"),
+    Reason.TIMED_OUT: Wording("Timed out", "{} timed out"),
+    Reason.TRUNCATED: Wording("The reply was cut off", "the reply was cut off for {}"),
+    Reason.EMPTY: Wording("The reply was empty", "the reply was empty for {}"),
+    Reason.REFUSED: Wording("Refused by the model", "the model refused {}"),
+    Reason.STEP_CAP: Wording("Ran out of steps", "{} ran out of steps"),
+    Reason.REPEATING: Wording("Kept making the same call", "{} kept making the same call"),
+    Reason.CHECK_FAILED: Wording("Failed its check", "{} failed a check"),
+    Reason.UNGROUNDED: Wording("No quote was in the source", "no quote held up for {}"),
+    Reason.BLOCKED: Wording("Depends on an excluded task", "{} depended on an excluded task"),
+    Reason.UNREADABLE: Wording("Could not be read", "{} could not be opened or had no text"),
+    UNFINISHED: Wording("Not finished", "the run has not finished {}"),
+    NOT_SAMPLED: Wording("Not in the sample", "the sample left out {}"),
+    "not_checked": Wording("Not checked"),
+    "cannot_cover": Wording("Cannot be covered"),
+    "finished": Wording("Finished"),
+    "filtered": Wording("Filtered out"),
 }
 
 
 @dataclass(slots=True)
-class Group:
+class Omission:
     """What was left out for one reason: the first names, under each note that they share."""
 
     reason: str
@@ -67,7 +67,7 @@ class Omissions:
 
     def __init__(self, report: Report, table: Table, sample: Mapping[str, int] | None) -> None:
         self._report, self._table, self._sample = report, table, sample
-        self._groups: dict[str, Group] = {}
+        self._groups: dict[str, Omission] = {}
         self._why = Counter[str]()
         self._total = self._partly = 0
         self._noun, self._verb = "file", "read"
@@ -135,7 +135,7 @@ class Omissions:
         self._total = len(files) + self._why[NOT_SAMPLED]
 
     def _add(self, reason: str, note: str, name: str) -> None:
-        group = self._groups.setdefault(reason, Group(reason))
+        group = self._groups.setdefault(reason, Omission(reason))
         group.count += 1
         if group.count <= MOST_LISTED:
             group.notes.setdefault(note, []).append(name)

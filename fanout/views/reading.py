@@ -12,10 +12,10 @@ from itertools import groupby
 from typing import Any
 
 from budgets import Unit
-from fanout.journal import Journal, Row, batches, codec, effects, notes
+from fanout.journal import Journal, SqlRow, batches, codec, effects, notes
 from fanout.journal.table import table_of
 from fanout.journal.tasks import Remarks
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.records.settings import Settings
 from fanout.records.spelling import option
 from fanout.records.tasks import TRUSTED
@@ -38,7 +38,7 @@ from fanout.views.rows import rows_of
 from fanout.views.spool import Cells, spooled
 from merge import Coverage, Gap, Reason
 
-_NO_ANSWER = Answer("", results=0)
+_NO_ANSWER = FinalAnswer("", results=0)
 
 
 def read_report(journal: Journal, name: str) -> Report:
@@ -48,12 +48,12 @@ def read_report(journal: Journal, name: str) -> Report:
         return replace(report, next_steps=next_steps(journal, run, report))
 
 
-def answer_of(run: Row) -> Answer | None:
-    return codec.load(Answer, run["answer"]) if run["answer"] else None
+def answer_of(run: SqlRow) -> FinalAnswer | None:
+    return codec.load(FinalAnswer, run["answer"]) if run["answer"] else None
 
 
 class _Reader:
-    def __init__(self, journal: Journal, run: Row) -> None:
+    def __init__(self, journal: Journal, run: SqlRow) -> None:
         self._journal = journal
         self._run = run
         self._tally = Tally(journal, run)
@@ -138,7 +138,7 @@ class _Reader:
         )
         return ((id, codec.load(Remarks, remarks)) for id, remarks in self._rows(sql))
 
-    def _dropped(self, answer: Answer) -> Iterator[Cells]:
+    def _dropped(self, answer: FinalAnswer) -> Iterator[Cells]:
         for id, remarks in self._remarks():
             yield from ((id, each.text, each.why) for each in remarks.removed)
         yield from ((None, each.text, each.why) for each in answer.removed)
@@ -235,7 +235,7 @@ class _Reader:
         reuses = Settings.model_validate_json(self._run["settings"]).reuse is not None
         return Projection(sample["documents"], sample["of"], cost), [caveat] * reuses
 
-    def _rows(self, sql: str) -> Iterator[Row]:
+    def _rows(self, sql: str) -> Iterator[SqlRow]:
         return self._journal.rows(sql, self._run["id"])
 
     def _notes(self, kind: notes.Kind) -> dict[str, Any]:
@@ -299,7 +299,7 @@ def _unused(tools: Coverage, task: str) -> Coverage:
     return Coverage((), unused + tools.not_checked, tools.cannot_cover)
 
 
-def _citations(answer: Answer, places: Places) -> Iterator[CitationReport]:
+def _citations(answer: FinalAnswer, places: Places) -> Iterator[CitationReport]:
     for citation in answer.citations:
         quote = citation.quote
         found = (quote.source, quote.text, quote.start, quote.end, quote.line, quote.page)

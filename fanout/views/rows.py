@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from budgets.division import apportion
-from fanout.journal import Journal
-from fanout.journal import Row as Stored
+from fanout.journal import Journal, SqlRow
 from fanout.journal.table import table_of
 from fanout.records.errors import InputError
 from fanout.rows.cells import NOT_CHECKED, Cell
@@ -27,13 +26,13 @@ _AFTER = ("disagreements", "findings", "cost", "id", "filtered_by")
 _EVIDENCE = ("evidence", "quote", "place")
 
 
-class Rows:
+class ExportedRows:
     """Cells keep their names. One of our own columns that clashes gives way, and so does an input.
 
     A row with items is written once for each, and its cost is divided among them.
     """
 
-    def __init__(self, journal: Journal, run: Stored) -> None:
+    def __init__(self, journal: Journal, run: SqlRow) -> None:
         self.table = table = table_of(journal, run)
         if not len(table):
             raise InputError(
@@ -152,10 +151,10 @@ class Rows:
 
 def rows_of(path: Path, name: str) -> list[dict[str, Any]]:
     with Journal(path) as journal, journal.snapshot():
-        return list(Rows(journal, journal.run(name)))
+        return list(ExportedRows(journal, journal.run(name)))
 
 
-def write_codebook(journal: Journal, run: Stored, file: TextIO) -> list[str]:
+def write_codebook(journal: Journal, run: SqlRow, file: TextIO) -> list[str]:
     """Returns what there is to say of it."""
     codebooks = table_of(journal, run).codebooks()
     if not codebooks:

@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from budgets import Unit
-from fanout.journal import Journal, Row, spend
+from fanout.journal import Journal, SqlRow, spend
 from fanout.records.errors import InputError
 from fanout.records.events import Status
 from fanout.records.spelling import option
@@ -74,7 +74,7 @@ def read_runs(
     return [_summary(row) for row in itertools.islice(rows, limit)]
 
 
-def _summary(row: Row) -> RunSummary:
+def _summary(row: SqlRow) -> RunSummary:
     unit = row["unit"]
     return RunSummary(
         run=row["name"],

@@ -12,7 +12,7 @@ from decimal import Decimal
 from typing import Any
 
 from budgets import Unit
-from fanout.journal import Journal, Row, spend
+from fanout.journal import Journal, SqlRow, spend
 from fanout.records.errors import InputError
 from fanout.views.bills import exact
 
@@ -50,11 +50,11 @@ def read_spend(
 ) -> tuple[list[Spend], Spend]:
     """The spend of each group, by date and then the dearest first, and the spend of all."""
     require_month(month)
-    rows: list[Row] = []
+    rows: list[SqlRow] = []
     for path in journals:
         with Journal(path) as journal:
             rows += spend.by_day(journal, month)
-    rows, groups = distinct(rows), defaultdict[_Values, list[Row]](list)
+    rows, groups = distinct(rows), defaultdict[_Values, list[SqlRow]](list)
     for row in rows:
         groups[tuple(_value(row, key) for key in by)].append(row)
 
@@ -71,9 +71,9 @@ def require_month(month: str | None) -> None:
         raise InputError(f"{month!r} is not a month; write it like 2026-11")
 
 
-def distinct(rows: Iterable[Row]) -> list[Row]:
+def distinct(rows: Iterable[SqlRow]) -> list[SqlRow]:
     """A run that is in several journals, as in a backup, counts as far as it got in any."""
-    kept: dict[tuple[object, ...], Row] = {}
+    kept: dict[tuple[object, ...], SqlRow] = {}
     for row in rows:
         key = tuple(row[name] for name in ("run", "started", "day", "model", "role"))
         if key not in kept or kept[key]["calls"] < row["calls"]:
@@ -81,7 +81,7 @@ def distinct(rows: Iterable[Row]) -> list[Row]:
     return list(kept.values())
 
 
-def _sum(group: dict[str, str | None], rows: Sequence[Row]) -> Spend:
+def _sum(group: dict[str, str | None], rows: Sequence[SqlRow]) -> Spend:
     return Spend(
         group=group,
         usd=exact(Unit.USD, sum(row["usd"] for row in rows)),
@@ -93,7 +93,7 @@ def _sum(group: dict[str, str | None], rows: Sequence[Row]) -> Spend:
     )
 
 
-def _value(row: Row, key: str) -> str | None:
+def _value(row: SqlRow, key: str) -> str | None:
     """`tag:` reaches a tag that is named like a column. A run on no account may have the tag."""
     if key == "month":
         return str(row["day"][:7])

@@ -10,8 +10,8 @@ from fanout.records.errors import InputError
 from fanout.records.messages import Message, ToolCall
 from fanout.records.text import storable
 
-Call = tuple[str, Mapping[str, Any] | str]
-Move = str | Call | list[Call]
+ScriptedCall = tuple[str, Mapping[str, Any] | str]
+Move = str | ScriptedCall | list[ScriptedCall]
 """A final answer, a call as (tool, arguments), or a list of calls."""
 
 Policy = Callable[[Sequence[Message]], Move | Awaitable[Move]]

@@ -20,10 +20,10 @@ from merge import Coverage, Gap, Quote, Reason, Removal, Result, Source, ground
 from merge.findings import as_nothing, caveats_in
 from merge.phrases import is_refusal
 
-Topic = Literal["quotes", "fields", "cells", "refusal"]
+Concern = Literal["quotes", "fields", "cells", "refusal"]
 
 # A worker that still gets these wrong is not worth more calls. Other complaints last its steps.
-_MOST_CORRECTIONS: dict[Topic, int] = {"quotes": 1, "fields": 2, "cells": 1, "refusal": 1}
+_MOST_CORRECTIONS: dict[Concern, int] = {"quotes": 1, "fields": 2, "cells": 1, "refusal": 1}
 
 _CALL_MARKS = (
     r"<(?:[\w-]+:)?(?:tool_calls?|tool_use|function_calls?|TOOLCALL)>|<function=|<invoke name="
@@ -109,7 +109,7 @@ class Complaint:
     reason: Reason
     note: str
     told: str
-    about: Topic | None = None
+    about: Concern | None = None
 
     def is_final(self, earlier: Sequence[Complaint]) -> bool:
         """Whether the worker has had all its chances to mend this."""
@@ -117,7 +117,7 @@ class Complaint:
         return self.about is not None and told >= _MOST_CORRECTIONS[self.about]
 
 
-def rejection(briefing: Briefing, why: object, about: Topic | None = None) -> Complaint:
+def rejection(briefing: Briefing, why: object, about: Concern | None = None) -> Complaint:
     reason = Reason.REFUSED if about == "refusal" else Reason.CHECK_FAILED
     return Complaint(reason, str(why), fill(briefing.prompts.rejected, why=why), about)
 

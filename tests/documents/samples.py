@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import trio
 
-from fanout.documents import File, Reading, formats, label, read
-from fanout.documents.context import Context
+from fanout.documents import File, ReadFile, formats, label, read
+from fanout.documents.context import ReadContext
 
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"
 SCAN = "q 612 0 0 792 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q"
@@ -16,7 +16,7 @@ SCAN = "q 612 0 0 792 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G /F /AHx ID 80> EI Q"
 
 def extracts(name, data, **options):
     data = data.encode() if isinstance(data, str) else data
-    context = Context(name, **options)
+    context = ReadContext(name, **options)
     return formats.extract(data, formats.identify(data, context), context)
 
 
@@ -31,7 +31,7 @@ def place(found, words):
     return label(found.places, found.ocr, start, start + len(words), found.text)
 
 
-async def read_all(files, known=lambda _: False, **options) -> list[Reading]:
+async def read_all(files, known=lambda _: False, **options) -> list[ReadFile]:
     readings = []
 
     async def deliver(reading):

@@ -16,7 +16,7 @@ from budgets import Usage
 from fanout import testing
 from fanout.journal import codec
 from fanout.models import Model, resolve
-from fanout.models.batches import Absent, BatchError, InDoubt, Submission, connect_batches
+from fanout.models.batches import BatchError, InDoubt, NeverCreated, Submission, connect_batches
 from fanout.records.messages import Ending, Failure, Fault, Message, Reply, Request
 from tests.models.sdk_types import problems
 
@@ -183,7 +183,7 @@ async def test_a_request_that_was_lost_is_absent_once_it_cannot_be_on_its_way(
     submission, lines = await lose_creation(provider, batches, fault)
     await submit(batches, lines_of(batches, word="Later"))
     assert (await batches.find(submission, quiet_for=1)).passing
-    assert await batches.find(submission, quiet_for=LONG_AGO) == Absent()
+    assert await batches.find(submission, quiet_for=LONG_AGO) == NeverCreated()
     assert len(await collect(batches, (await batches.create(submission, lines)).id)) == 4
     assert set(provider.submitted.values()) == {1}
 
@@ -227,7 +227,7 @@ async def test_a_list_proves_absence_only_when_it_was_read_far_enough(provider, 
         return await batches.find(Submission("n", 1, "ours", 9000), quiet_for=LONG_AGO)
 
     ours = page(9001, file="ours")
-    assert await found(page(9500, 1000, has_more=True), ours) == Absent()
+    assert await found(page(9500, 1000, has_more=True), ours) == NeverCreated()
     assert (await found(page(1000, 2000, has_more=True), ours)).id == "b9001"
     assert (await found(page(9600, 9500, paging={"next_cursor": "2"}), ours)).id == "b9001"
     assert not (await found(page(has_more=True))).passing

@@ -5,7 +5,7 @@ import pytest
 
 from fanout import Coverage, Gap, Task, ToolResult, scripted, tool
 from fanout.journal import Journal
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.stages import Extract, Keep
 from fanout.testing import Fault, Reply
 from fanout.tools.runbooks import Walk, runbook
@@ -31,7 +31,7 @@ def words(element, id=None):
 def answer_html(text, **more):
     quotes = [Quote(source, "words", 0, 5, 1) for source in "aab"]
     citations = tuple(Citation(n, "f1.1", quote) for n, quote in enumerate(quotes, 1))
-    html = prose.rendered(Answer(text, 1, citations=citations, **more)).html
+    html = prose.rendered(FinalAnswer(text, 1, citations=citations, **more)).html
     return lxml.html.fragment_fromstring(str(html), create_parent="div")
 
 

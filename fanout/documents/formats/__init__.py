@@ -11,9 +11,9 @@ import re
 from dataclasses import replace
 
 from fanout.documents import limits
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.encodings import plain
-from fanout.documents.extracts import WITH_OCR, Extract, Unreadable, check_length, line
+from fanout.documents.extracts import WITH_OCR, Extracted, Unreadable, check_length, line
 
 NESTING = frozenset({"archive", "compound", "mail", "mbox"})
 """Those that can hold files of any other format."""
@@ -70,7 +70,7 @@ _SIGNATURE, _OPENING = (
 _OPENING_BYTES = 8192
 
 
-def identify(data: bytes, context: Context) -> str:
+def identify(data: bytes, context: ReadContext) -> str:
     if context.reader():
         return "custom"
     _, dot, extension = context.name.rpartition(".")
@@ -93,7 +93,7 @@ def light(data: bytes, format: str) -> bool:
     return format in _LIGHT and len(data) <= _LIGHT_BYTES and plain(data)
 
 
-def extract(data: bytes, format: str, context: Context) -> tuple[Extract, ...]:
+def extract(data: bytes, format: str, context: ReadContext) -> tuple[Extracted, ...]:
     """The documents in a file, or `Unreadable`."""
     if not data or data.isspace():
         raise Unreadable(_EMPTY)
@@ -109,7 +109,7 @@ def extract(data: bytes, format: str, context: Context) -> tuple[Extract, ...]:
     except Exception as error:  # parsers raise anything at all on a damaged file
         cause = line(str(error))[:120] or type(error).__name__
         raise Unreadable(f"damaged file ({cause}); save it again from its source") from None
-    extracts: tuple[Extract, ...] = found if isinstance(found, tuple) else (found,)
+    extracts: tuple[Extracted, ...] = found if isinstance(found, tuple) else (found,)
     check_length(sum(len(each.text) for each in extracts))
     if not any(each.problem or each.text.strip() for each in extracts):
         raise Unreadable(_EMPTY if format in _LIGHT else _wordless(extracts, context))
@@ -118,13 +118,13 @@ def extract(data: bytes, format: str, context: Context) -> tuple[Extract, ...]:
     return tuple(map(_with_unknowns_named, extracts))
 
 
-def nested(name: str, data: bytes, outer: Context) -> tuple[Extract, ...]:
+def nested(name: str, data: bytes, outer: ReadContext) -> tuple[Extracted, ...]:
     """The documents in a file that lies within another."""
     context = outer.inside(name)
     return extract(data, identify(data, context), context)
 
 
-def _wordless(extracts: tuple[Extract, ...], context: Context) -> str:
+def _wordless(extracts: tuple[Extracted, ...], context: ReadContext) -> str:
     gaps = [gap for each in extracts for gap in each.gaps]
     if gaps:
         return f"no text that can be read ({gaps[0][0]}): {gaps[0][1]}"
@@ -132,7 +132,7 @@ def _wordless(extracts: tuple[Extract, ...], context: Context) -> str:
     return f"empty: there is no text in it; {way_out}"
 
 
-def _with_unknowns_named(found: Extract) -> Extract:
+def _with_unknowns_named(found: Extracted) -> Extracted:
     count = found.text.count(_UNKNOWN)
     if not count or any(_UNKNOWN in why for _, why in found.gaps):
         return found

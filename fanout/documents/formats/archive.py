@@ -8,9 +8,9 @@ import zipfile
 from dataclasses import replace
 
 from fanout.documents import formats, limits, programs
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Extract, Unreadable, check_length, line
+from fanout.documents.extracts import Extracted, Unreadable, check_length, line
 from fanout.documents.files import check_size, is_hidden
 from fanout.documents.formats import package
 from fanout.documents.zips import Zip, check_unpacked
@@ -18,7 +18,7 @@ from fanout.documents.zips import Zip, check_unpacked
 _ENCRYPTED, _UTF_8 = 0x1, 0x800
 
 
-def read(data: bytes, context: Context) -> Extract | tuple[Extract, ...]:
+def read(data: bytes, context: ReadContext) -> Extracted | tuple[Extracted, ...]:
     archive = Zip(data)
     if package.kind(archive):
         return package.read(data, context)
@@ -30,14 +30,14 @@ def read(data: bytes, context: Context) -> Extract | tuple[Extract, ...]:
     check_unpacked(context.unpacked.bytes)
     if context.unpacked.files > limits.MAX_TASKS:
         raise Unreadable(f"more than {limits.MAX_TASKS:,} files; split the archive")
-    extracts: list[Extract] = []
+    extracts: list[Extracted] = []
     length = 0
     for name, member in sorted(members, key=lambda each: each[0]):
         programs.renew()
         try:
             found = formats.nested(name, _load(archive, member), context)
         except Unreadable as error:
-            extracts.append(Extract(f"/{name}", "", problem=str(error)))
+            extracts.append(Extracted(f"/{name}", "", problem=str(error)))
         else:
             extracts += [replace(each, suffix=f"/{name}{each.suffix}") for each in found]
             check_length(length := length + sum(len(each.text) for each in found))

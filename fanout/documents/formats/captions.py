@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator
 from itertools import accumulate
 
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Extract, line, whole
+from fanout.documents.extracts import Extracted, line, whole
 
 _TIMING = re.compile(r"\s*((?:\d+:)?\d+:\d+)(?:[.,]\d+)?\s*-->")
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>")
@@ -19,7 +19,7 @@ _WORD_TIMING = re.compile(r"<\d\d:[\d:.]+>")
 _SENTENCE_ENDS = tuple(".?!…。？！")
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     source = decode(data)
     # Automatic captions scroll: each cue repeats the last line of the one before.
     scrolling = bool(_WORD_TIMING.search(source))
@@ -40,7 +40,7 @@ def read(data: bytes, context: Context) -> Extract:
     lines = [" ".join(turn) + "\n" for turn in turns]
     starts = accumulate(map(len, lines), initial=0)
     places = tuple((start, f"at {time}") for start, time in zip(starts, times, strict=False))
-    return Extract("", "".join(lines), places=places)
+    return Extracted("", "".join(lines), places=places)
 
 
 def _lines(source: str) -> Iterator[tuple[str, str, str, bool]]:

@@ -6,8 +6,8 @@ import io
 
 import olefile
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import Extract, Unreadable
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Extracted, Unreadable
 from fanout.documents.formats import converted
 
 LOCKED = "password protected; save a copy without the password"
@@ -15,7 +15,7 @@ LOCKED = "password protected; save a copy without the password"
 _WORD_FLAGS, _WORD_LOCKED = 11, 0x01
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     # Office wraps a locked file of any age in this container.
     if "EncryptedPackage".encode("utf-16-le") in data:
         raise Unreadable(LOCKED)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from fanout.documents import programs
-from fanout.documents.context import Context
-from fanout.documents.extracts import Extract, Unreadable
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Extracted, Unreadable
 from fanout.documents.formats import package
 
 _TARGETS = {"doc": "docx", "ppt": "pptx", "xlsb": "xlsx"}
@@ -25,7 +25,7 @@ _SETTINGS = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
 </oor:items>"""
 
 
-def read(data: bytes, context: Context, kind: str) -> Extract:
+def read(data: bytes, context: ReadContext, kind: str) -> Extracted:
     program, target = programs.libreoffice(), _TARGETS[kind]
     if program is None:
         raise Unreadable(

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import Extract, Unreadable, line, numbered, paged, whole
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Extracted, Unreadable, line, numbered, paged, whole
 from fanout.documents.files import File
 
 _LONGEST_NAME = 60  # characters, of up to four bytes each
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     suffix = context.reader() or ""
     whose = f"your reader for {suffix}"
     with _on_disk(data, context) as path:
@@ -47,7 +47,7 @@ def _unpacked(parcel: bytes) -> Any:
 
 
 @contextlib.contextmanager
-def _on_disk(data: bytes, context: Context) -> Iterator[Path]:
+def _on_disk(data: bytes, context: ReadContext) -> Iterator[Path]:
     """The file itself if this machine has it, and otherwise a copy under the same name."""
     if context.path and _holds(context.path, data):
         yield Path(context.path)

@@ -6,19 +6,19 @@ import csv
 import io
 from dataclasses import replace
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import Builder, Extract
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Builder, Extracted
 from fanout.documents.formats import text
 from fanout.documents.markup.blocks import row
 from fanout.documents.tables import sniff
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     found = text.read(data, context)
     return replace(found, delimiter=found.delimiter or sniff(found.text, declared=True))
 
 
-def piped(found: Extract) -> Extract:
+def piped(found: Extracted) -> Extracted:
     """With its rows written as in other formats, so that they are known within a longer text."""
     if not found.delimiter:
         return found

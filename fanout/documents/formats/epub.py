@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import partial
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import Builder, Extract, Unreadable, line
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Builder, Extracted, Unreadable, line
 from fanout.documents.formats import html
 from fanout.documents.trees import Element, child, value, words
 from fanout.documents.zips import Zip, resolve
@@ -16,7 +16,7 @@ _LOCKS = "META-INF/encryption.xml"
 _CLOSED_AT_ONCE = re.compile(r"<(?!br\b|hr\b|img\b|link\b|meta\b)([\w:]+)(\s[^<>]*?)?/>")
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     archive = Zip(data)
     main = value(archive.xml("META-INF/container.xml"), "rootfiles/rootfile", "full-path") or ""
     book = archive.xml(main)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import re
 
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Extract, whole
+from fanout.documents.extracts import Extracted, whole
 from fanout.documents.formats.text import without_data
 
 # An escaped backslash is matched too, so that what follows it is not taken for an escape.
@@ -15,7 +15,7 @@ _ESCAPES = re.compile(r"\\\\|\\/|(?:\\u[0-9a-fA-F]{4})+")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     return whole(*without_data(_ESCAPES.sub(_spell, decode(data))))
 
 

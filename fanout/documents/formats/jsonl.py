@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 
 from fanout.documents import limits
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Extract, Unreadable, clean
+from fanout.documents.extracts import Extracted, Unreadable, clean
 from fanout.documents.formats import json as as_text
 from fanout.documents.formats.text import without_data
 
@@ -19,7 +19,7 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
 _VISIBLE = re.compile(r"\S")
 
 
-def read(data: bytes, context: Context) -> Extract | tuple[Extract, ...]:
+def read(data: bytes, context: ReadContext) -> Extracted | tuple[Extracted, ...]:
     if not context.per_record:
         return as_text.read(data, context)
     text = decode(data)
@@ -34,9 +34,9 @@ def read(data: bytes, context: Context) -> Extract | tuple[Extract, ...]:
     return tuple(_record(number, value) for number, value in records)
 
 
-def _record(number: int, value: object) -> Extract:
+def _record(number: int, value: object) -> Extracted:
     text, gaps = without_data(clean("\n".join(_fields("", value))))
-    return Extract(f"#{number}", text, gaps=tuple(gaps))
+    return Extracted(f"#{number}", text, gaps=tuple(gaps))
 
 
 def _values(text: str) -> Iterator[tuple[int, object]]:

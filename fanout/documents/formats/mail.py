@@ -12,9 +12,9 @@ from email.header import decode_header
 from email.message import Message
 
 from fanout.documents import formats
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Builder, Extract, Unreadable, line, whole
+from fanout.documents.extracts import Builder, Extracted, Unreadable, line, whole
 from fanout.documents.formats import delimited, html
 from fanout.documents.formats.picture import Pictures
 from fanout.documents.markup.blocks import Flow
@@ -29,7 +29,7 @@ _COUNTED = re.compile(rb"(\d{1,9}) *\n")  # Apple Mail's files give the length, 
 _ADDRESS = re.compile(r"\]\((https?://[^)]*)\)")
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     if counted := _COUNTED.match(data):
         data = data[counted.end() : counted.end() + int(counted[1])]
     return render(parse(data), context)
@@ -47,7 +47,7 @@ def as_sent(data: bytes) -> bytes:
     return data if b"\n" in data else data.replace(b"\r", b"\n")
 
 
-def render(message: Message, context: Context) -> Extract:
+def render(message: Message, context: ReadContext) -> Extracted:
     built = Builder()
     headers = ((name, header(value)) for name in _HEADERS for value in message.get_all(name, []))
     built.add("\n".join(f"{name}: {value}" for name, value in headers if value), "header")
@@ -70,7 +70,7 @@ def _piece(piece: str | bytes, label: str | None) -> str:
 
 
 class _Mail:
-    def __init__(self, built: Builder, context: Context) -> None:
+    def __init__(self, built: Builder, context: ReadContext) -> None:
         self._built, self._context = built, context
         self.pictures = Pictures(context)
         self._attached = 0
@@ -111,7 +111,7 @@ class _Mail:
         for other in others:
             self.part(other)
 
-    def _body(self, part: Message) -> Extract:
+    def _body(self, part: Message) -> Extracted:
         data, kind = _content(part), part.get_content_subtype()
         try:
             if kind == "rtf":
@@ -148,7 +148,7 @@ class _Mail:
             self._built.include(delimited.piped(each), what + each.suffix)
 
 
-def _best(versions: list[Extract]) -> Extract:
+def _best(versions: list[Extracted]) -> Extracted:
     """The plainest version, unless it is a stub or loses what another one marks."""
     plain = versions[0]
     fullest = max(versions, key=lambda version: len(version.text))

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from fanout.documents import programs
-from fanout.documents.context import Context
-from fanout.documents.extracts import Builder, Extract, Unreadable
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Builder, Extracted, Unreadable
 from fanout.documents.formats import mail
 
 # Not every program escapes a "From " in a body, so a header must follow.
@@ -15,7 +15,7 @@ _ESCAPED = re.compile(rb"^>(>*From )", re.M)
 _SUBJECT = 60
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     before, *messages = _SEPARATOR.split(mail.as_sent(data))
     if not messages and not mail.parse(before).keys():
         raise Unreadable("damaged file (there is no mail in it); export the mailbox again")

@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Builder, Extract, Unreadable
+from fanout.documents.extracts import Builder, Extracted, Unreadable
 from fanout.documents.formats import html
 from fanout.documents.formats.picture import Pictures
 from fanout.documents.formats.text import without_data
@@ -22,7 +22,7 @@ _OVERWRITTEN = re.compile(r"^.*\r(?=[^\n])", re.M)  # as a progress bar is
 _PICTURES = ("image/png", "image/jpeg", "image/gif")
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     book = json.loads(decode(data), strict=False)
     if not isinstance(book, dict) or not {"cells", "worksheets"} & book.keys():
         raise Unreadable("damaged file (it has no cells); save it again from its source")
@@ -52,7 +52,7 @@ def _shown(output: dict[str, Any], pictures: Pictures) -> Iterator[str]:
     if _show_picture(forms, pictures) or "image/svg+xml" in forms:
         yield PICTURE
         return
-    page = html.render(_joined(forms.get("text/html")), Context()).text
+    page = html.render(_joined(forms.get("text/html")), ReadContext()).text
     plainer = (_joined(forms.get(kind)) for kind in ("text/markdown", "text/latex", "text/plain"))
     if "application/json" in forms:  # whose plain form only names its class
         page = page or json.dumps(forms["application/json"], ensure_ascii=False)

@@ -10,9 +10,9 @@ from typing import Any
 
 import compressed_rtf
 
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Extract, line
+from fanout.documents.extracts import Extracted, line
 from fanout.documents.formats import mail
 
 # The properties' numbers, from Microsoft's [MS-OXPROPS].
@@ -26,7 +26,7 @@ _ROLES = {1: ("To", 0x0E04), 2: ("Cc", 0x0E03)}
 _IN_A_FILE, _IN_AN_ATTACHMENT, _IN_A_LIST = 32, 24, 8
 
 
-def read(storage: Any, context: Context) -> Extract:
+def read(storage: Any, context: ReadContext) -> Extracted:
     return mail.render(_message(_Properties(storage, [], _IN_A_FILE)), context)
 
 

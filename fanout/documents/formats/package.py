@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import importlib
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import Extract, Unreadable
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Extracted, Unreadable
 from fanout.documents.zips import Zip
 
 _MEMBERS = {
@@ -15,11 +15,11 @@ _MEMBERS = {
 }
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     format = kind(Zip(data))
     if format is None:
         raise Unreadable("damaged file (its main part is missing); save it again from its source")
-    extract: Extract = importlib.import_module(f"{__package__}.{format}").read(data, context)
+    extract: Extracted = importlib.import_module(f"{__package__}.{format}").read(data, context)
     return extract
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import WITH_OCR, Builder, Extract, Gap, Unreadable, numbered
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import WITH_OCR, Builder, Extracted, Gap, Unreadable, numbered
 from fanout.documents.markup.blocks import Paragraph
 
 _PAGE_SIZED = 40  # square inches; the text of a letter covers about 58
@@ -17,7 +17,7 @@ class _Wordless(Unreadable):
     """Which is no loss, if the picture is one among a document's words."""
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     if not context.ocr:
         raise Unreadable(f"a picture; {WITH_OCR}")
     from fanout.documents import ocr
@@ -43,12 +43,12 @@ def read(data: bytes, context: Context) -> Extract:
 class Pictures:
     """Those that a document shows. Without OCR, only one that could be a scan is a gap."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ReadContext) -> None:
         self.count = 0
         self.gaps: list[Gap] = []
         self._context = context
         self._waiting: list[Paragraph] = []
-        self._texts: dict[bytes, Extract | Unreadable] = {}
+        self._texts: dict[bytes, Extracted | Unreadable] = {}
 
     def show(self, load: Callable[[], bytes], square_inches: float = 0) -> None:
         """The size is 0 where it is not known."""
@@ -60,7 +60,7 @@ class Pictures:
             if not (data := load()):  # it lies outside the document
                 return
             found = self._recognise(data)
-            if isinstance(found, Extract):
+            if isinstance(found, Extracted):
                 self._waiting.append(Paragraph(found.text, recognised=True))
                 self.gaps += [(name, why) for _, why in found.gaps]
             elif large or not isinstance(found, _Wordless):
@@ -71,7 +71,7 @@ class Pictures:
         waiting, self._waiting = self._waiting, []
         return waiting
 
-    def _recognise(self, data: bytes) -> Extract | Unreadable:
+    def _recognise(self, data: bytes) -> Extracted | Unreadable:
         key = hashlib.sha256(data).digest()  # a logo comes again and again
         if key not in self._texts:
             try:

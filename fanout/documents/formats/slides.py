@@ -5,7 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from fanout.documents.extracts import WITH_OCR, Builder, Extract, Gap, Unreadable, numbered, within
+from fanout.documents.extracts import (
+    WITH_OCR,
+    Builder,
+    Extracted,
+    Gap,
+    Unreadable,
+    numbered,
+    within,
+)
 from fanout.documents.formats.picture import Pictures
 from fanout.documents.markup.blocks import Block, Paragraph, flat
 from fanout.documents.markup.inline import is_picture
@@ -22,7 +30,7 @@ class Slide:
     gaps: list[Gap] = field(default_factory=list)
 
 
-def deck(slides: Iterable[Slide], *, ocr: bool) -> Extract:
+def deck(slides: Iterable[Slide], *, ocr: bool) -> Extracted:
     built, wordless, worded = Builder(), [], False
     for number, slide in enumerate(slides, 1):
         mark = f"{number} (hidden)" if slide.hidden else str(number)

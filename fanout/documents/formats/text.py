@@ -2,9 +2,9 @@
 
 import re
 
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Extract, Gap, Unreadable
+from fanout.documents.extracts import Extracted, Gap, Unreadable
 from fanout.documents.tables import sniff
 
 _FOREIGN = {
@@ -22,7 +22,7 @@ _DATA = re.compile(
 )
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     for signature, advice in _SIGNATURES:
         if signature.match(data):
             raise Unreadable(f"unknown format {advice}")
@@ -30,7 +30,7 @@ def read(data: bytes, context: Context) -> Extract:
         text, gaps = without_data(decode(data))
     except Unreadable as error:
         raise Unreadable(f"unknown format: {error}") from None
-    return Extract("", text, gaps=tuple(gaps), delimiter=sniff(text, declared=False))
+    return Extracted("", text, gaps=tuple(gaps), delimiter=sniff(text, declared=False))
 
 
 def without_data(text: str) -> tuple[str, list[Gap]]:

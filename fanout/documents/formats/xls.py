@@ -10,7 +10,7 @@ from typing import Any
 
 import xlrd
 
-from fanout.documents.extracts import Builder, Extract, Gap, Unreadable, within
+from fanout.documents.extracts import Builder, Extracted, Gap, Unreadable, within
 from fanout.documents.formats.compound import LOCKED
 from fanout.documents.markup import figures, inline, symbols
 from fanout.documents.markup.inline import Span, Style
@@ -27,7 +27,7 @@ _AS_XLSX = "not read in .xls; save it as XLSX"
 _Records = defaultdict[int, list[bytes]]
 
 
-def read(stream: bytes) -> Extract:
+def read(stream: bytes) -> Extracted:
     others, sheets = _records(stream)
     if others[_PASSWORD]:
         raise Unreadable(LOCKED)

@@ -17,7 +17,7 @@ _BULLET = re.compile(r"[•◦▪■●○➢►‣–]|o$")
 _RUNNING_HEAD = 6  # lines that can stand between a table and the page's edge
 
 
-class Passage(NamedTuple):
+class PageText(NamedTuple):
     text: str
     recognised: bool
 
@@ -28,7 +28,7 @@ class Pages:
     def __init__(self) -> None:
         self._table: Found | None = None
 
-    def arrange(self, words: Sequence[Word], rules: Sequence[Box] = ()) -> list[Passage]:
+    def arrange(self, words: Sequence[Word], rules: Sequence[Box] = ()) -> list[PageText]:
         for order, word in enumerate(words):
             word.order = order
         found = list(grids.find(words, rules)) if rules else []
@@ -41,7 +41,7 @@ class Pages:
         passages, written = [], set()
         for (holder, recognised), run in groupby(words, lambda w: (holders.get(w), w.recognised)):
             if holder is None:
-                passages.append(Passage(spell(list(run)), recognised))
+                passages.append(PageText(spell(list(run)), recognised))
             elif holder not in written:
                 written.add(holder)
                 passages.append(_passage(found[holder]))
@@ -76,10 +76,10 @@ def _is_headed(table: Found) -> bool:
     return any(map(has_figures, rest)) and names_columns(first, rest)
 
 
-def _passage(found: Found) -> Passage:
+def _passage(found: Found) -> PageText:
     recognised = any(word.recognised for word in found.words)
     text = "\n".join(filter(None, map(row, found.rows))) if found.columns else found.rows[0][0]
-    return Passage(text, recognised)
+    return PageText(text, recognised)
 
 
 def _indent_bullets(words: Sequence[Word]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from fanout.documents.extracts import Builder, Extract, line, within
+from fanout.documents.extracts import Builder, Extracted, line, within
 from fanout.documents.markup.inline import PICTURE
 from fanout.documents.markup.numerals import ordinal
 
@@ -62,7 +62,7 @@ class Table:
         return "\n".join(filter(None, self.rows))
 
 
-Block = Paragraph | Table | Extract
+Block = Paragraph | Table | Extracted
 
 
 def _lay(
@@ -100,7 +100,7 @@ def _cell(text: str) -> str:
 
 def flat(blocks: Iterable[Block]) -> str:
     """For a cell or a note, where nothing has a place of its own."""
-    texts = (block.text if isinstance(block, Extract) else str(block) for block in blocks)
+    texts = (block.text if isinstance(block, Extracted) else str(block) for block in blocks)
     return "\n".join(filter(None, texts))
 
 
@@ -116,7 +116,7 @@ class Flow:
 
     def add(self, blocks: Iterable[Block]) -> None:
         for block in blocks:
-            if isinstance(block, Extract):
+            if isinstance(block, Extracted):
                 self._built.include(block, self._place())
             elif isinstance(block, Table):
                 self._table(block)

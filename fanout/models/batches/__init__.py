@@ -17,7 +17,7 @@ a batch, so what keeps a line from being paid for twice is the order of the call
                 ...                                        # book at endpoint.price_to_book(got)
 
 A submission that is in the journal without a batch's id may or may not have been created. Only
-`find` can tell, and only `Absent` allows another `create`.
+`find` can tell, and only `NeverCreated` allows another `create`.
 """
 
 from __future__ import annotations
@@ -25,12 +25,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from fanout.models.batches.records import (
-    Absent,
     Batch,
     BatchError,
     Incomplete,
     InDoubt,
     Line,
+    NeverCreated,
     Submission,
 )
 from fanout.models.endpoint import Endpoint
@@ -39,13 +39,13 @@ if TYPE_CHECKING:  # it loads httpx
     from fanout.models.batches.client import Batches
 
 __all__ = [
-    "Absent",
     "Batch",
     "BatchError",
     "Batches",
     "InDoubt",
     "Incomplete",
     "Line",
+    "NeverCreated",
     "Submission",
     "connect_batches",
 ]

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from pydantic import AwareDatetime, BaseModel, Field
 
 from fanout.models.batches.client import Batches, custom_id, not_run
-from fanout.models.batches.records import Absent, Batch, BatchError, InDoubt, Line, Submission
+from fanout.models.batches.records import Batch, BatchError, InDoubt, Line, NeverCreated, Submission
 from fanout.models.exchange import Json, parse
 from fanout.records.messages import Failure, Reply
 from fanout.records.text import line as one_line
@@ -91,7 +91,7 @@ class AnthropicBatches(Batches):
 
     async def _search(
         self, submission: Submission, known: Collection[str]
-    ) -> Batch | Absent | InDoubt:
+    ) -> Batch | NeverCreated | InDoubt:
         newer = await self._newer(submission)
         if newer is None:
             reason = "the provider's list of batches could not be read to its end"
@@ -112,7 +112,7 @@ class AnthropicBatches(Batches):
         if unreadable:
             reason = "a batch of the same size has ended, and its results are gone"
             return InDoubt(reason, passing=False, candidates=tuple(unreadable))
-        return Absent()
+        return NeverCreated()
 
     async def _newer(self, submission: Submission) -> list[_Job] | None:
         """The batches made since it was prepared, which are listed first."""

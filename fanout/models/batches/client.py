@@ -13,12 +13,12 @@ from typing import Any
 
 from fanout.models import bodies, faults, quirks, reader
 from fanout.models.batches.records import (
-    Absent,
     Batch,
     BatchError,
     Incomplete,
     InDoubt,
     Line,
+    NeverCreated,
     Submission,
 )
 from fanout.models.batches.service import Service
@@ -103,16 +103,19 @@ class Batches(abc.ABC):
 
     async def find(
         self, submission: Submission, *, quiet_for: float, known: Collection[str] = ()
-    ) -> Batch | Absent | InDoubt:
+    ) -> Batch | NeverCreated | InDoubt:
         """Look for the batch of a `create` whose answer was lost.
 
         `quiet_for` is the seconds since that attempt was certainly over: since it raised, or since
         the process that made it was known to be dead. A request can be on its way for a while
-        after that, so nothing is `Absent` within `grace`. `known` are the ids of batches that are
-        certainly others, such as the run's own: Anthropic's cannot be told apart until they end.
+        after that, so nothing is `NeverCreated` within `grace`. `known` are the ids of batches
+        that are certainly others, such as the run's own: Anthropic's cannot be told apart until
+        they end.
         """
         found = await self._search(submission, known)
-        if isinstance(found, Absent) and quiet_for < self.grace * (1 + submission.lines / _MANY):
+        if isinstance(found, NeverCreated) and quiet_for < self.grace * (
+            1 + submission.lines / _MANY
+        ):
             return InDoubt("the batch is not listed, but may still be on its way", passing=True)
         return found
 
@@ -177,7 +180,7 @@ class Batches(abc.ABC):
     @abc.abstractmethod
     async def _search(
         self, submission: Submission, known: Collection[str]
-    ) -> Batch | Absent | InDoubt: ...
+    ) -> Batch | NeverCreated | InDoubt: ...
 
     @abc.abstractmethod
     async def _cancel(self, id: str) -> Batch: ...
@@ -188,7 +191,7 @@ class Batches(abc.ABC):
 
     def _judge(self, row: Json, status: int, body: Any, request_id: Any = None) -> Reply | Failure:
         headers = {"x-request-id": request_id} if isinstance(request_id, str) else {}
-        head = faults.Head(status, headers, had_schema=self._endpoint.structured_output)
+        head = faults.ReplyHead(status, headers, had_schema=self._endpoint.structured_output)
         got = reader.judge(self._endpoint, head, body, zlib.crc32(row["custom_id"].encode()))
         if isinstance(got, Failure) and status == 400 and (shown := quirks.shown_by(got.message)):
             self._quirks |= shown

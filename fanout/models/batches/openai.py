@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from fanout.models import faults
 from fanout.models.batches.client import Batches, custom_id, not_run
-from fanout.models.batches.records import Absent, Batch, InDoubt, Line, Submission
+from fanout.models.batches.records import Batch, InDoubt, Line, NeverCreated, Submission
 from fanout.models.bodies import PATHS
 from fanout.models.exchange import Json
 from fanout.records.messages import Failure, Reply
@@ -92,7 +92,7 @@ class OpenAIBatches(Batches):
 
     async def _search(
         self, submission: Submission, known: Collection[str]
-    ) -> Batch | Absent | InDoubt:
+    ) -> Batch | NeverCreated | InDoubt:
         query = {"limit": "100"}
         for _ in range(_MOST_PAGES):
             page = await self._service.ask(_Page, "GET", "/batches", query=query)
@@ -102,7 +102,7 @@ class OpenAIBatches(Batches):
                     return self._batch(job)
             cursor = page.paging and page.paging.next_cursor
             if not (page.has_more or cursor) or _reaches_back(page, submission.since - _SKEW):
-                return Absent()
+                return NeverCreated()
             if not (cursor or page.data):
                 break
             query = {"cursor": cursor} if cursor else {"limit": "100", "after": page.data[-1].id}
@@ -131,7 +131,7 @@ class OpenAIBatches(Batches):
         counts, failure = job.request_counts or _Counts(), None
         if job.status == "failed":
             errors = job.errors.data if job.errors else None
-            failure = self._service.refusal(faults.Head(400), errors or "the batch failed")
+            failure = self._service.refusal(faults.ReplyHead(400), errors or "the batch failed")
         ids = filter(None, (job.output_file_id, job.error_file_id))
         files = tuple(_path("files", id) + "/content" for id in ids)
         state, ended = one_line(job.status), job.status in _ENDED

@@ -53,7 +53,7 @@ class Batch:
 
 
 @dataclass(frozen=True, slots=True)
-class Absent:
+class NeverCreated:
     """The submission never became a batch, and no longer can. It is safe to create."""
 
 

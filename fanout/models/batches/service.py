@@ -70,7 +70,7 @@ class Service:
             if error.failure.status != 404:
                 raise
 
-    def refusal(self, head: faults.Head, body: object) -> Failure:
+    def refusal(self, head: faults.ReplyHead, body: object) -> Failure:
         endpoint = self._endpoint
         failure = faults.from_reply(endpoint, head, body, None)
         if _QUEUE_FULL.search(str(body)):
@@ -113,7 +113,7 @@ class Service:
         except httpx.HTTPError:
             data = b""
         status, body = response.status_code, parse(data) or data.decode("utf-8", "replace")
-        failure = self.refusal(faults.Head(status, response.headers), body)
+        failure = self.refusal(faults.ReplyHead(status, response.headers), body)
         # A server can fail after it has done the work, and a batch is too much to risk.
         return replace(failure, maybe_billed=creates and (status >= 500 or status in (408, 409)))
 

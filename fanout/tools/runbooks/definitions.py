@@ -25,7 +25,7 @@ Procedure = Callable[..., Any]
 _CONTEXT = "tool context"  # no argument of a procedure can have this name
 
 
-class Settings(TypedDict, total=False):
+class RunbookOptions(TypedDict, total=False):
     uses: Iterable[Tool]
     version: str
     coverage: Coverage
@@ -37,15 +37,15 @@ class Settings(TypedDict, total=False):
 
 
 @overload
-def runbook(procedure: Procedure, /, **settings: Unpack[Settings]) -> Tool: ...
+def runbook(procedure: Procedure, /, **settings: Unpack[RunbookOptions]) -> Tool: ...
 
 
 @overload
-def runbook(**settings: Unpack[Settings]) -> Callable[[Procedure], Tool]: ...
+def runbook(**settings: Unpack[RunbookOptions]) -> Callable[[Procedure], Tool]: ...
 
 
 def runbook(
-    procedure: Procedure | None = None, /, **settings: Unpack[Settings]
+    procedure: Procedure | None = None, /, **settings: Unpack[RunbookOptions]
 ) -> Tool | Callable[[Procedure], Tool]:
     """Make a tool from a typed procedure, sync or async. An argument typed `Walk` is its handle.
 
@@ -61,7 +61,7 @@ def runbook(
 
 
 class _Runbook:
-    def __init__(self, procedure: Procedure, settings: Settings) -> None:
+    def __init__(self, procedure: Procedure, settings: RunbookOptions) -> None:
         name = settings.get("name") or procedure.__name__
         given = settings.get("uses", ())
         uses = tuple(given) if isinstance(given, Iterable) else (given,)
@@ -184,12 +184,12 @@ class _Call:
         return note
 
 
-def _check(name: str, settings: Settings, uses: tuple[Tool, ...]) -> None:
+def _check(name: str, settings: RunbookOptions, uses: tuple[Tool, ...]) -> None:
     def refuse(problem: str) -> InputError:
         return InputError(f"runbook {name}: {problem}")
 
-    for unknown in settings.keys() - Settings.__annotations__.keys():
-        raise refuse(f"there is no {unknown!r}; use {', '.join(Settings.__annotations__)}")
+    for unknown in settings.keys() - RunbookOptions.__annotations__.keys():
+        raise refuse(f"there is no {unknown!r}; use {', '.join(RunbookOptions.__annotations__)}")
     for each in uses:
         if not isinstance(each, Tool):
             what = getattr(each, "__name__", each)

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from fanout.records.errors import describe
 from fanout.records.text import clip, counted
 from fanout.tools.observations import Observation, ToolError
-from fanout.tools.runbooks.rules import DECLINED, Row, table_of, written
+from fanout.tools.runbooks.rules import DECLINED, Judgement, table_of, written
 from fanout.tools.runbooks.walks import Tracks, Walk
 from merge import Coverage, Gap
 
@@ -50,7 +50,7 @@ class Envelope:
     declared: Declaration
     tracks: Tracks
     reference: str
-    rows: Sequence[Row] = ()
+    rows: Sequence[Judgement] = ()
     warnings: list[str] = field(default_factory=list)
 
     def returned(self, value: Any) -> Observation:

@@ -14,7 +14,7 @@ _LARGEST = 100_000  # characters of JSON
 
 
 @dataclass(slots=True)
-class Step:
+class WalkStep:
     """`flow` is the way that it went, `details` why, and `state` is for a full recording only."""
 
     kind: Literal["call", "decision", "step"]
@@ -36,7 +36,7 @@ class Step:
         return {**self.whole(), "at": self.at, "state": self.state}
 
 
-def fitted(steps: Sequence[Step]) -> tuple[list[dict[str, Any]], str | None]:
+def fitted(steps: Sequence[WalkStep]) -> tuple[list[dict[str, Any]], str | None]:
     """The steps to store and what was dropped from them. Control flow is the last thing to go."""
     kept = [step.whole() for step in steps]
     if _fits(kept):

@@ -35,7 +35,7 @@ def written(value: Any) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class Judgement:
     subject: str
     verdict: str
     why: str
@@ -65,7 +65,7 @@ class Verdicts:
     """The rows of one walk, and every branch that they could have taken."""
 
     def __init__(self) -> None:
-        self.rows: list[Row] = []
+        self.rows: list[Judgement] = []
         self._conditions: dict[str, Conditions] = {}
         self._branches: dict[tuple[str, str, Op], None] = {}
         self._defaults: dict[str, None] = {}
@@ -84,15 +84,15 @@ class Verdicts:
         if DECLINED in self._conditions or otherwise == DECLINED:
             raise InputError(f"{DECLINED!r} is not a verdict; call decline, or name it otherwise")
 
-    def add(self, row: Row, rule: Rule | None = None) -> None:
+    def add(self, row: Judgement, rule: Rule | None = None) -> None:
         self.rows.append(row)
         self._fired[row.verdict if rule is None else (rule[0], rule[1], rule[2])] += 1
 
     @property
-    def declined(self) -> list[Row]:
+    def declined(self) -> list[Judgement]:
         return [row for row in self.rows if row.verdict == DECLINED]
 
-    def ranked(self) -> list[Row]:
+    def ranked(self) -> list[Judgement]:
         """In the order of the rules, so that a limit keeps the rows that were looked for first."""
         order = list(dict.fromkeys([*self._conditions, *self._defaults, DECLINED]))
         return sorted(self.rows, key=lambda row: order.index(row.verdict))
@@ -109,7 +109,7 @@ class Verdicts:
         return [{"verdict": verdict, "when": when, "rows": n} for verdict, when, n in entries]
 
 
-def table_of(rows: Sequence[Row]) -> str:
+def table_of(rows: Sequence[Judgement]) -> str:
     """Markdown, with one line for each row whatever its cells hold."""
     if not rows:
         return ""

@@ -16,11 +16,11 @@ from fanout.tools.definitions import Tool
 from fanout.tools.dispatch import HALTS, call_name, canonical
 from fanout.tools.observations import Observation, ToolError, plain
 from fanout.tools.runbooks.comparisons import Incomparable, Op, holds
-from fanout.tools.runbooks.recordings import Step
+from fanout.tools.runbooks.recordings import WalkStep
 from fanout.tools.runbooks.rules import (
     DECLINED,
     Conditions,
-    Row,
+    Judgement,
     Rule,
     Verdicts,
     as_data,
@@ -32,7 +32,7 @@ from fanout.tools.runbooks.rules import (
 class Tracks:
     """All that one walk leaves behind. `effects` names the calls that changed something."""
 
-    steps: list[Step] = field(default_factory=list)
+    steps: list[WalkStep] = field(default_factory=list)
     seen: list[tuple[str, Observation]] = field(default_factory=list)
     effects: list[str] = field(default_factory=list)
     applied: Conditions = field(default_factory=Conditions)
@@ -88,7 +88,7 @@ class Walk:
 
     def step(self, name: str, /, **state: Any) -> None:
         """Mark a point in the recorded walk. Only a full recording keeps `state`."""
-        self._tracks.steps.append(Step("step", plain(name), state=plain(state)))
+        self._tracks.steps.append(WalkStep("step", plain(name), state=plain(state)))
 
     def decide(self, name: str, value: Any, op: Op, threshold: Any) -> bool:
         """Whether `value op threshold` holds. It is recorded with both numbers.
@@ -127,7 +127,7 @@ class Walk:
     def _decide(self, subject: str, name: str, value: Any, op: Op, threshold: Any) -> bool:
         outcome = holds(name, value, op, threshold)
         details = {"value": as_data(value), "op": op, "threshold": as_data(threshold)}
-        step = Step("decision", plain(name), written(subject), {"outcome": outcome}, details)
+        step = WalkStep("decision", plain(name), written(subject), {"outcome": outcome}, details)
         self._tracks.steps.append(step)
         self._tracks.applied.add(step.name, op, threshold)
         return outcome
@@ -135,9 +135,9 @@ class Walk:
     def _add(
         self, subject: str, verdict: str, why: str, facts: Mapping[str, Any], by: Rule | None = None
     ) -> str:
-        row = Row(written(subject), verdict, written(why), plain(dict(facts)))
+        row = Judgement(written(subject), verdict, written(why), plain(dict(facts)))
         self._tracks.verdicts.add(row, by)
-        self._tracks.steps.append(Step("step", verdict, row.subject))
+        self._tracks.steps.append(WalkStep("step", verdict, row.subject))
         return verdict
 
     async def _call(self, tool: Tool, arguments: dict[str, Any]) -> Any:
@@ -148,7 +148,7 @@ class Walk:
             raise tracks.halt
         given = {name: as_data(value) for name, value in arguments.items()}
         call, done = ToolCall(tool.name, json.dumps(given)), trio.Event()
-        step = Step("call", tool.name, flow={"ok": None}, details={"arguments": given})
+        step = WalkStep("call", tool.name, flow={"ok": None}, details={"arguments": given})
         tracks.steps.append(step)
         tracks.in_flight.add(done)
         try:

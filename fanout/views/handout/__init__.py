@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from fanout.journal import Journal, Row
+from fanout.journal import Journal, SqlRow
 from fanout.records.errors import InputError
 from fanout.views.files import replacing
 from fanout.views.handout.contents import handout_of
 from fanout.views.handout.markdown import as_markdown
 
 
-def write_answer(journal: Journal, run: Row, path: str | os.PathLike[str]) -> None:
+def write_answer(journal: Journal, run: SqlRow, path: str | os.PathLike[str]) -> None:
     suffix = Path(path).suffix.lower()
     if suffix not in ("", ".md", ".markdown", ".docx"):  # none is for devices, such as /dev/stdout
         raise InputError(f"an answer is Markdown or a Word file; end {path} in .md or .docx")

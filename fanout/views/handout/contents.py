@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
-from fanout.journal import Journal, Row, notes
+from fanout.journal import Journal, SqlRow, notes
 from fanout.journal.table import table_of
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.records.errors import InputError
 from fanout.records.text import counted
 from fanout.rows.counts import in_words
@@ -25,12 +25,12 @@ class Handout:
 
     title: str
     lead: str
-    answer: Answer
+    answer: FinalAnswer
     sources: Sequence[CitationReport]
     appendices: Sequence[tuple[str, Sequence[str]]]
 
 
-def handout_of(journal: Journal, run: Row) -> Handout:
+def handout_of(journal: Journal, run: SqlRow) -> Handout:
     report, answer = read_report(journal, run["name"]), answer_of(run)
     if answer is None:
         raise InputError(f"run {report.run} has no answer, since it is {report.status}")
@@ -57,7 +57,7 @@ def handout_of(journal: Journal, run: Row) -> Handout:
     return Handout(title, lead if report.tasks else "", answer, report.citations, filled)
 
 
-def _funnel(report: Report, run: Row) -> Iterator[str]:
+def _funnel(report: Report, run: SqlRow) -> Iterator[str]:
     day = datetime.fromtimestamp(run["started"], UTC).date()
     yield f"Run {report.run} of {day}, by {report.model}, is {report.status}."
     yield f"It was asked: {report.goal}"

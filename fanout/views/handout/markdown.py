@@ -6,7 +6,7 @@ import re
 
 from markdown_it import MarkdownIt
 
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.records.text import printable
 from fanout.views.handout.contents import Handout
 
@@ -37,7 +37,7 @@ def _text(plain: str) -> str:
     return _MARKS.sub(escaped, printable(" ".join(plain.split())))
 
 
-def _inert(answer: Answer) -> str:
+def _inert(answer: FinalAnswer) -> str:
     """Character references are shown as the marks that they stand for, and start nothing."""
     text = printable(answer.text)
     if answer.value is not None:

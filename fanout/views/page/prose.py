@@ -14,7 +14,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-from fanout.records.answers import Answer
+from fanout.records.answers import FinalAnswer
 from fanout.records.text import counted, printable
 from fanout.views.page.directions import is_right_to_left
 from merge.brackets import citation_marks
@@ -38,7 +38,7 @@ _LITERAL = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Heading:
+class ContentsEntry:
     id: str
     text: str
     nested: bool
@@ -47,10 +47,10 @@ class Heading:
 @dataclass(frozen=True, slots=True)
 class Prose:
     html: Markup
-    contents: Sequence[Heading] = ()
+    contents: Sequence[ContentsEntry] = ()
 
 
-def rendered(answer: Answer) -> Prose:
+def rendered(answer: FinalAnswer) -> Prose:
     sources = {citation.number: citation.quote.source for citation in answer.citations}
     text = _with_citations_apart(printable(answer.text), sources)
     markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
@@ -88,7 +88,7 @@ def _literal(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _contents(tokens: Sequence[Token]) -> list[Heading]:
+def _contents(tokens: Sequence[Token]) -> list[ContentsEntry]:
     """It gives each heading its id."""
     opening = [index for index, token in enumerate(tokens) if token.type == "heading_open"]
     top = min((tokens[index].tag for index in opening[1:]), default="")  # the first may be a title
@@ -97,7 +97,9 @@ def _contents(tokens: Sequence[Token]) -> list[Heading]:
         tokens[index].attrSet("id", f"heading-{number}")
         words = "".join(child.content for child in tokens[index + 1].children or ())
         nested = tokens[index].tag > top
-        contents.append(Heading(f"heading-{number}", _CITATIONS.sub("", words).strip(), nested))
+        contents.append(
+            ContentsEntry(f"heading-{number}", _CITATIONS.sub("", words).strip(), nested)
+        )
     return contents
 
 

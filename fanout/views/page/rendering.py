@@ -16,7 +16,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from fanout.journal import Journal, Row, notes
+from fanout.journal import Journal, SqlRow, notes
 from fanout.journal.table import table_of
 from fanout.records.settings import Settings
 from fanout.records.strategies import STRATEGIES
@@ -25,7 +25,7 @@ from fanout.rows.counts import SAMPLING_ONLY, in_words
 from fanout.rows.schemas import of_each, properties_of
 from fanout.views import omissions
 from fanout.views.page import directions, prose, sections, timeline
-from fanout.views.page.table import Sheet
+from fanout.views.page.table import TableView
 from fanout.views.places import Places
 from fanout.views.reading import answer_of, read_report
 from merge import Quote
@@ -34,7 +34,7 @@ _HOST = re.compile(r"https?://([\w.-]+)")
 _WRAP = re.compile(r"(?<=[\w,])\n(?=[a-z])")  # a line break in the middle of a sentence
 
 
-def render(journal: Journal, run: Row) -> Iterator[str]:
+def render(journal: Journal, run: SqlRow) -> Iterator[str]:
     """The page, piece by piece. Call it within a snapshot."""
     report, answer = read_report(journal, run["name"]), answer_of(run)
     settings = Settings.model_validate_json(run["settings"])
@@ -67,7 +67,7 @@ def render(journal: Journal, run: Row) -> Iterator[str]:
         follows=settings.follows,
         stages=settings.stages,
         fields_of=lambda stage: properties_of(of_each(stage.fields or {})),
-        sheet=Sheet(table, report.counts, left_out) if has_table else None,
+        sheet=TableView(table, report.counts, left_out) if has_table else None,
         # Where no model wrote the answer it is the counts, which the page has as bars.
         tallied=bool(answer and report.counts and answer.text.endswith(in_words(report.counts))),
         answer=answer and prose.rendered(answer),
@@ -128,7 +128,7 @@ def _hash(asset: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(asset.encode()).digest()).decode()}'"
 
 
-def _addresses(run: Row) -> re.Pattern[str]:
+def _addresses(run: SqlRow) -> re.Pattern[str]:
     """Any URL, since a model may have moved since, and the models' hosts, which errors repeat."""
     objects: list[dict[str, Any]] = []
     for stored in (run["settings"], run["pace"]):  # stages and fallbacks have models too

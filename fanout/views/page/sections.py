@@ -21,7 +21,7 @@ _MOST_CHARACTERS = 10_000_000  # of all the workers' words, and again of all the
 
 
 @dataclass(frozen=True, slots=True)
-class Worker:
+class WorkerView:
     """It has `findings` or `text`, never both. `cut` counts the findings that did not fit."""
 
     position: int
@@ -33,11 +33,11 @@ class Worker:
 
 
 @dataclass(frozen=True, slots=True)
-class File:
+class FileView:
     """The workers of a file's parts, or the one of any other task."""
 
     name: str
-    workers: Sequence[Worker]
+    workers: Sequence[WorkerView]
 
     @property
     def cost(self) -> Decimal:
@@ -52,7 +52,7 @@ class File:
         return list(dict.fromkeys(filter(None, (reason_of(each.task) for each in self.workers))))
 
 
-def files(journal: Journal, run: int, report: Report) -> tuple[list[File], int]:
+def files(journal: Journal, run: int, report: Report) -> tuple[list[FileView], int]:
     """Those that fit, in plan order, and how many there are in all.
 
     Of too many, those that are cited or went wrong come before the rest.
@@ -71,7 +71,7 @@ def files(journal: Journal, run: int, report: Report) -> tuple[list[File], int]:
         count += len(grouped[key])
     room = _MOST_CHARACTERS // max(count, 1)
     found = [
-        File(key[1], [_worker(journal, run, at, report.tasks[at], room) for at in positions])
+        FileView(key[1], [_worker(journal, run, at, report.tasks[at], room) for at in positions])
         for key, positions in grouped.items()
         if key in chosen
     ]
@@ -92,19 +92,19 @@ def _grouped(journal: Journal, run: int) -> dict[tuple[bool, str], list[int]]:
     return grouped
 
 
-def _worker(journal: Journal, run: int, position: int, task: TaskReport, room: int) -> Worker:
+def _worker(journal: Journal, run: int, position: int, task: TaskReport, room: int) -> WorkerView:
     """`room` is how many characters it may take."""
     trusted = tasks.trusted(journal, run, position)
     who = position, task
     if trusted is not None and trusted.result.nothing:
-        return Worker(*who, nothing=True)
+        return WorkerView(*who, nothing=True)
     if trusted is None or not trusted.result.findings:
-        return Worker(*who, text=clip(task.output or "", room))
+        return WorkerView(*who, text=clip(task.output or "", room))
     findings, kept = trusted.result.findings, 0
     while kept < len(findings) and room > 0:
         room -= len(findings[kept].claim) + sum(len(each.text) for each in findings[kept].quotes)
         kept += 1
-    return Worker(*who, findings[:kept], cut=len(findings) - kept)
+    return WorkerView(*who, findings[:kept], cut=len(findings) - kept)
 
 
 def originals(journal: Journal, run: int) -> dict[int, tuple[str, int]]:

@@ -24,7 +24,7 @@ _WORDY = 60
 
 
 @dataclass(slots=True)
-class Column:
+class ColumnView:
     """`choices` numbers the groups that its cells are in, if it is filtered by choosing one."""
 
     name: str
@@ -46,7 +46,7 @@ class Entry(NamedTuple):
     said: str
 
 
-class Line(NamedTuple):
+class LineView(NamedTuple):
     """A row, or one of its items."""
 
     id: str
@@ -66,23 +66,23 @@ class Bar(NamedTuple):
     filter: dict[str, str]
 
 
-class Sheet:
+class TableView:
     """The first lines that fit. `missing` counts the rows that did not."""
 
     def __init__(self, table: Table, counts: Sequence[Counts], omissions: Omissions) -> None:
         self._table, self._omissions = table, omissions
         self.stages = table.stages
         counted = {name for each in counts for name in each.by}
-        made = [Column(each.name, each.has_evidence) for each in table.columns]
+        made = [ColumnView(each.name, each.has_evidence) for each in table.columns]
         others = dict.fromkeys(
             [*(n for n in table.inputs if n != table.id_column), *sorted(counted)]
         )
         self.columns = made + [
-            Column(name, is_read=name in table.text_columns)
+            ColumnView(name, is_read=name in table.text_columns)
             for name in others
             if all(name != each.name for each in made)
         ]
-        self.lines: list[Line] = []
+        self.lines: list[LineView] = []
         for row in _read_first(table):
             if len(self.lines) >= MOST_LISTED:
                 break
@@ -109,7 +109,7 @@ class Sheet:
             for each, how in zip(counts, table.countings(), strict=True)
         ]
 
-    def entries(self, line: Line) -> Iterator[Entry]:
+    def entries(self, line: LineView) -> Iterator[Entry]:
         for column, cell in zip(self.columns, line.cells, strict=True):
             groups = _groups(cell.value) if column.choices else ()
             yield Entry(
@@ -138,13 +138,13 @@ class Sheet:
             bars.append(Bar(name_of(group.key), group, seen, low, high, filter))
         return bars
 
-    def _lines(self, row: Row) -> Iterator[Line]:
+    def _lines(self, row: Row) -> Iterator[LineView]:
         items: list[tuple[str, Mapping[str, Cell]]] = list(row.each_item()) or [(row.id, {})]
         for id, item in items:
             cells = [_cell(row, item, column) for column in self.columns]
             if row.is_document(self._table.text_columns):  # a record's text is among its cells
                 cells = [each._replace(quote=self._table.quote_of(row, each)) for each in cells]
-            yield Line(id, row, self._omissions.outcome_of(row), cells)
+            yield LineView(id, row, self._omissions.outcome_of(row), cells)
 
 
 def _read_first(table: Table) -> Iterator[Row]:
@@ -158,7 +158,7 @@ def _read_first(table: Table) -> Iterator[Row]:
     yield from waiting
 
 
-def _cell(row: Row, item: Mapping[str, Cell], column: Column) -> Cell:
+def _cell(row: Row, item: Mapping[str, Cell], column: ColumnView) -> Cell:
     if cell := item.get(column.name) or row.cells.get(column.name):
         return cell
     if column.has_evidence and row.state == "finished":
@@ -166,12 +166,12 @@ def _cell(row: Row, item: Mapping[str, Cell], column: Column) -> Cell:
     return NOT_CHECKED._replace(value=row.value(column.name))
 
 
-def _is_moot(line: Line, cell: Cell) -> bool:
+def _is_moot(line: LineView, cell: Cell) -> bool:
     """Nothing is missing from a row that a filter took out."""
     return line.outcome == "filtered" and cell.evidence == "not_checked"
 
 
-def _describe(column: Column, values: Sequence[Any], counted: bool) -> None:
+def _describe(column: ColumnView, values: Sequence[Any], counted: bool) -> None:
     given = [value for value in values if value not in (None, "")]
     column.numeric = bool(given) and all(number_of(value) is not None for value in given)
     column.longest = max((len(_text(value)) for value in given), default=0)

@@ -16,9 +16,9 @@ from urllib.parse import unquote
 
 from lxml import etree
 
-from fanout.documents.context import Context
+from fanout.documents.context import ReadContext
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Builder, Extract, Gap
+from fanout.documents.extracts import Builder, Extracted, Gap
 from fanout.documents.formats.html import css, pieces
 from fanout.documents.formats.html.looks import MARKING, faint, is_blank, style_of
 from fanout.documents.formats.html.navigation import Tally, is_navigation
@@ -61,7 +61,7 @@ Load = Callable[[str], bytes]
 """Gives a style sheet or a picture by its address, or nothing."""
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     return render(decoded(data), context)
 
 
@@ -72,12 +72,12 @@ def decoded(data: bytes) -> str:
 
 def render(
     markup: str,
-    context: Context,
+    context: ReadContext,
     *,
     load: Load = lambda _: b"",
     counted: bool = True,
     whole_page: bool = True,
-) -> Extract:
+) -> Extracted:
     """Only a `whole_page` has a title and menus. One that is all menu is kept as it is."""
     markup = _STRUCK.sub(r"<\1del", markup)  # libxml2 would end these at the next paragraph
     blank = is_blank(markup)

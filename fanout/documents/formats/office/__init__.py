@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import importlib
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import Extract, Unreadable
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Extracted, Unreadable
 from fanout.documents.formats import converted
 from fanout.documents.formats.office.package import Part
 from fanout.documents.trees import name
@@ -18,7 +18,7 @@ from fanout.documents.zips import Zip
 _READERS = {"document": "docx", "presentation": "pptx", "workbook": "xlsx"}
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     main = Part(Zip(data)).first("officeDocument")
     if main is None:
         raise Unreadable("damaged, or an Office file of another kind; save it again, or as PDF")
@@ -27,5 +27,5 @@ def read(data: bytes, context: Context) -> Extract:
     if name(main.root) not in _READERS:
         raise Unreadable("unknown format (an Office file of another kind); save it as PDF")
     reader = importlib.import_module(f"{__name__}.{_READERS[name(main.root)]}")
-    extract: Extract = reader.read(main, context)
+    extract: Extracted = reader.read(main, context)
     return extract

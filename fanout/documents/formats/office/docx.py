@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from fanout.documents import formats
-from fanout.documents.context import Context
-from fanout.documents.extracts import Builder, Extract, Unreadable, line
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Builder, Extracted, Unreadable, line
 from fanout.documents.formats.office.drawings import Drawings, area, embedded
 from fanout.documents.formats.office.numbering import Numbering
 from fanout.documents.formats.office.package import Part, reference
@@ -27,7 +27,7 @@ _ON = (None, "1", "true", "on")
 _UNKNOWN = Paint()
 
 
-def read(main: Part, context: Context) -> Extract:
+def read(main: Part, context: ReadContext) -> Extracted:
     document = _Document(main, context)
     built = document.built
     document.margins("header")
@@ -41,7 +41,7 @@ def read(main: Part, context: Context) -> Extract:
 class _Document:
     """What the body, the margins and the notes share."""
 
-    def __init__(self, main: Part, context: Context) -> None:
+    def __init__(self, main: Part, context: ReadContext) -> None:
         self.main, self.context = main, context
         self.styles, self.numbering = Styles(main), Numbering(main)
         self.pictures, self.built = Pictures(context), Builder()

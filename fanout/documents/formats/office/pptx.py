@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import Extract
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Extracted
 from fanout.documents.formats.office.drawings import SHAPES, Drawings, embedded
 from fanout.documents.formats.office.package import Part, reference
 from fanout.documents.formats.picture import Pictures
@@ -17,7 +17,7 @@ from fanout.documents.trees import Element, child, integer, outermost, value, wo
 _FURNITURE = frozenset({"sldNum", "sldImg", "dt", "hdr"})
 
 
-def read(main: Part, context: Context) -> Extract:
+def read(main: Part, context: ReadContext) -> Extracted:
     reader = _Deck(main, context)
     listed = main.root.iterfind("{*}sldIdLst/{*}sldId")
     return deck(
@@ -26,7 +26,7 @@ def read(main: Part, context: Context) -> Extract:
 
 
 class _Deck:
-    def __init__(self, main: Part, context: Context) -> None:
+    def __init__(self, main: Part, context: ReadContext) -> None:
         self._context = context
         self._size = child(main.root, "sldSz")
         self._templates: dict[str, Part] = {}
@@ -73,7 +73,7 @@ class _Deck:
                 return
             if template.name not in self._shown:
                 self._shown.add(template.name)
-                drawings = Drawings(template, Pictures(Context()))
+                drawings = Drawings(template, Pictures(ReadContext()))
                 for shape in template.root.iter("{*}sp"):
                     if _role(shape) is None and not self._is_beside(shape):
                         yield from drawings.shape(shape)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import Builder, Extract, line, within
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Builder, Extracted, line, within
 from fanout.documents.formats.office.drawings import Drawings, embedded
 from fanout.documents.formats.office.package import Part, reference
 from fanout.documents.formats.picture import Pictures
@@ -40,7 +40,7 @@ class _Font(NamedTuple):
 _Runs = str | tuple[tuple[str, _Font | None], ...]  # a run with no font has its cell's
 
 
-def read(main: Part, context: Context) -> Extract:
+def read(main: Part, context: ReadContext) -> Extracted:
     book, built = Book(main), Builder()
     for entry in main.root.iterfind("{*}sheets/{*}sheet"):
         sheet = Sheet(entry.get("name", ""), entry.get("state", "visible") != "visible")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import Builder, Extract, Unreadable, line, within
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import Builder, Extracted, Unreadable, line, within
 from fanout.documents.formats.opendocument import sheets
 from fanout.documents.formats.opendocument.styles import Look, Styles, inches
 from fanout.documents.formats.opendocument.text import SHAPES, Text
@@ -21,7 +21,7 @@ _FURNITURE = ("page-number", "date-time", "header")
 _FIELDS = ("page-number", "page-count", "sheet-name", "file-name", "title", "date", "time")
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     archive = Zip(data) if data.startswith(b"PK") else None
     if archive and _MANIFEST in archive and b"encryption-data" in archive.read(_MANIFEST):
         raise Unreadable("password protected; save a copy without the password")
@@ -46,7 +46,7 @@ class _Masters:
     """The master pages, which give a sheet its header and a slide its size and its backdrop."""
 
     def __init__(self, shared: Element, archive: Zip | None) -> None:
-        self._text = Text(shared, Styles([shared]), archive, Pictures(Context()))
+        self._text = Text(shared, Styles([shared]), archive, Pictures(ReadContext()))
         pages = shared.iterfind("{*}master-styles/{*}master-page")
         self._pages = {value(page, "", "name"): page for page in pages}
         layouts = shared.iterfind("{*}automatic-styles/{*}page-layout")
@@ -82,7 +82,7 @@ class _Masters:
         return False
 
 
-def _document(body: Element, text: Text, shared: Element, margins: Text) -> Extract:
+def _document(body: Element, text: Text, shared: Element, margins: Text) -> Extracted:
     built = Builder()
 
     def add_margins(kind: str) -> None:
@@ -122,7 +122,7 @@ def _with_pictures(blocks: Iterator[Block], pictures: Pictures) -> Iterator[Bloc
     yield from pictures.take()
 
 
-def _workbook(body: Element, text: Text, masters: _Masters, context: Context) -> Extract:
+def _workbook(body: Element, text: Text, masters: _Masters, context: ReadContext) -> Extracted:
     built = Builder()
     for table in body.iterchildren("{*}table"):
         text.pictures, text.gaps = Pictures(context), []
@@ -135,7 +135,7 @@ def _workbook(body: Element, text: Text, masters: _Masters, context: Context) ->
     return built.extract()
 
 
-def _slide(page: Element, text: Text, masters: _Masters, context: Context) -> Slide:
+def _slide(page: Element, text: Text, masters: _Masters, context: ReadContext) -> Slide:
     slide = Slide(Pictures(context))
     text.pictures, text.gaps = slide.pictures, slide.gaps
     looks = text.styles.of("drawing-page", value(page, "", "style-name"))

@@ -9,12 +9,12 @@ from collections import Counter
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import WITH_OCR, Builder, Extract, Gap, Unreadable, numbered
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import WITH_OCR, Builder, Extracted, Gap, Unreadable, numbered
 from fanout.documents.formats.pdf import page as pages
 from fanout.documents.formats.pdf.page import Page
 from fanout.documents.formats.pdf.visibility import render
-from fanout.documents.layout.pages import Pages, Passage
+from fanout.documents.layout.pages import Pages, PageText
 from fanout.documents.layout.words import Box
 
 _STAMP = 60  # characters: a scanner's name, a page number, a Bates number
@@ -31,7 +31,7 @@ _GUESSED = f"its font does not say which letters it draws, so the text may be wr
 _DAMAGED = "damaged"
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     with contextlib.closing(_open(data)) as document:
         if document.get_formtype() != raw.FORMTYPE_NONE:
             document.init_forms()
@@ -73,13 +73,13 @@ class _Reader:
             return
         if why:
             self._lacking[number] = why
-        for text, recognised in (*passages, *(Passage(note, False) for note in page.notes)):
+        for text, recognised in (*passages, *(PageText(note, False) for note in page.notes)):
             add = self._built.add_recognised if recognised else self._built.add
             add(_SURROGATES.sub(_paired, text), tight=True)
             self._worded = self._worded or bool(text.strip())
         self._built.gaps += [(f"page {number}, {what}", why) for what, why in page.gaps]
 
-    def extract(self, gaps: list[Gap]) -> Extract:
+    def extract(self, gaps: list[Gap]) -> Extracted:
         # A picture that is behind the text of several pages is their background.
         times = Counter(self._backdrops.values())
         numbers: dict[str, list[int]] = {}
@@ -96,7 +96,7 @@ class _Reader:
         self._built.gaps = [*lacking, *self._built.gaps, *gaps]
         return self._built.extract()
 
-    def _passages(self, page: Page, number: int) -> tuple[list[Passage], str]:
+    def _passages(self, page: Page, number: int) -> tuple[list[PageText], str]:
         """A page's text, and why it is not all there, if it is not."""
         why = _lack(page)
         pictured = any(box.area > _FIGURE * page.frame.area for box, _ in page.pictures)
@@ -107,7 +107,7 @@ class _Reader:
             self._backdrops[number] = max(page.pictures, key=lambda each: each[0].area)[1]
         return self._layout.arrange(page.words, page.rules), why
 
-    def _recognise(self, page: Page, number: int, why: str) -> tuple[list[Passage], str]:
+    def _recognise(self, page: Page, number: int, why: str) -> tuple[list[PageText], str]:
         """Typed text stays as it is, if it can be trusted, and OCR reads the page without it."""
         from fanout.documents import ocr
 

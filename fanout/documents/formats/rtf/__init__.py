@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fanout.documents.context import Context
-from fanout.documents.extracts import EMBEDDED, Builder, Extract, line
+from fanout.documents.context import ReadContext
+from fanout.documents.extracts import EMBEDDED, Builder, Extracted, line
 from fanout.documents.formats import html
 from fanout.documents.formats.picture import Pictures
 from fanout.documents.formats.rtf import objects
@@ -52,7 +52,7 @@ class _Format(NamedTuple):
     shading: int = 0
 
 
-def read(data: bytes, context: Context) -> Extract:
+def read(data: bytes, context: ReadContext) -> Extracted:
     root, damage = parse(data)
     document = _Document(root, data, context)
     if "fromhtml" in root.controls():
@@ -72,7 +72,7 @@ def read(data: bytes, context: Context) -> Extract:
 
 
 class _Document:
-    def __init__(self, root: Group, data: bytes, context: Context) -> None:
+    def __init__(self, root: Group, data: bytes, context: ReadContext) -> None:
         self.fonts, self.pictures, self.built = Fonts(root), Pictures(context), Builder()
         self.margins: dict[str, dict[str, None]] = {"header": {}, "footer": {}}
         self.notes: list[tuple[str, str]] = []
