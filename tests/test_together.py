@@ -3,6 +3,7 @@
 For a longer search: `TOGETHER_SEEDS=200 pytest tests/test_together.py`.
 """
 
+import itertools
 import json
 import os
 import random
@@ -14,6 +15,9 @@ from decimal import Decimal
 import pytest
 
 from fanout import Coordinator, InputError, Model
+from fanout.journal import Writer
+from fanout.models.batches.client import Batches
+from fanout.pipeline import blocks
 from fanout.stages import Answer, Count, Extract, Keep, Map, Themes, Where
 from fanout.testing import Fault, Provider, Reply
 from tests.pipeline.labeller import SCHEMA, records, tickets
@@ -68,6 +72,11 @@ class Labeller:
             reply = str(len(call.last))
         elif None in texts:
             reply = f"FIELDS {json.dumps(given[None])}" if given else GARBLED
+            if "<goal>" in call.prompt:
+                quote = re.search("Order .*", texts[None])
+                reply = (
+                    f"- It says so.\n  > {quote[0]}\n" if quote else "NOTHING RELEVANT\n"
+                ) + reply
         else:
             reply = json.dumps({"rows": [{"_id": id, **cells} for id, cells in given.items()]})
         return Reply(reply, tier="default" if call.tier == "flex" and dice.random() < 0.2 else None)
@@ -75,6 +84,8 @@ class Labeller:
     def _questions(self, call):
         if call.last.startswith("Measure "):
             return "length", {None: call.last}
+        if "FIELDS" in call.system and "<goal>" in call.prompt:
+            return "intent", {None: call.said_by("user")[0]}
         if "cells fit this schema" not in call.system:
             return None, {}
         stage = next((s for s in ("keep", "intent", "theme") if f'{{"{s}":' in call.system), None)
@@ -139,8 +150,26 @@ def any_options(dice):
     return options | ({"account": "team"} if dice.random() < 0.5 else {})
 
 
+def shrink(patch, block):
+    """So that a few rows make several blocks, and a lost batch is not waited for."""
+    patch(blocks, "BLOCK", block)
+    patch(blocks, "IN_BATCHES", 2)
+    patch(Batches, "grace", 0)
+
+
+def after_commits(count, act):
+    commits, commit = itertools.count(1), Writer._commit
+
+    def watched(*arguments):
+        commit(*arguments)
+        if next(commits) == count:
+            act()
+
+    Writer._commit = watched
+
+
 @pytest.mark.parametrize("seed", range(SEEDS))
-def test_any_mix_of_features_keeps_the_four_promises(seed, journal):
+def test_any_mix_of_features_keeps_the_four_promises(seed, journal, monkeypatch):
     dice = random.Random(seed)
     table, stages, options = any_table(dice), any_stages(dice), any_options(dice)
     down = dice.randrange(1, 12)
@@ -149,27 +178,58 @@ def test_any_mix_of_features_keeps_the_four_promises(seed, journal):
     pace |= {"max_waves": 60} if options.get("tier") == "batch" else {}
     job = {"documents": table, "text_columns": "body", "stages": stages, **options}
 
-    with Provider(labeller) as provider:
-        model = Model("test", base_url=provider.url, price="1,2", context_window=8000)
+    code = {"stages": stages}
+    if dice.random() < 0.2:  # no pipeline, but one reading of each file for findings and fields
+        stages, code = [Extract(SCHEMA)], {}
+        options.pop("pack")
+        job = {"documents": {e["ticket"]: e["body"] for e in table}, "fields": SCHEMA, **options}
+    shrink(monkeypatch.setattr, block := dice.choice([8, 4096]))
+
+    def unsteady(operation):
+        if labeller.odd and random.Random(f"{seed} {next(requests)}").random() < 0.1:
+            return Fault.drop() if operation == "create" else Fault(500)
+        return None
+
+    requests = itertools.count()
+    with Provider(labeller, batch_script=unsteady) as provider:
+        api = (
+            "chat" if job.get("tier") == "flex" else dice.choice(["chat", "responses", "messages"])
+        )
+        model = Model("test", base_url=provider.url, price="1,2", context_window=8000, api=api)
         coordinator = Coordinator(model, **pace)
         coordinator.account("team", budget=AMPLE, per="total")
         if dice.random() < 0.3:
             job["reuse"] = coordinator.run_sync(GOAL, **job, sample=5, budget=1).run
         plan = coordinator.plan_sync(GOAL, **job, budget=AMPLE)
         least = Decimal(plan.to_json()["cost"]["least"])
-        budget = max(least, plan.enough * dice.choice([1, 2, 3, 16]) / 4).quantize(Decimal("1e-9"))
+        budget = max(least, plan.enough * dice.choice([1, 2, 3, 4, 16]) / 4).quantize(
+            Decimal("1e-9")
+        )
         if "account" in job and dice.random() < 0.5:
             tight = coordinator.account("team").spent + max(least, budget * 3 / 4)
             coordinator.account("team", budget=tight.quantize(Decimal("1e-9")))
         job |= {"budget": budget, "run_id": "r"}
-        print(len(table), [type(s).__name__ for s in stages], options, pace, budget)
+        print(
+            len(table),
+            [type(s).__name__ for s in stages],
+            options,
+            pace,
+            budget,
+            bool(code),
+            api,
+            block,
+            labeller.odd,
+        )
         more, kills, followed = None, 0, False
 
-        def drive():
+        def drive(crash=None):
+            if crash is not None:
+                shrink(setattr, block)
+                after_commits(crash, lambda: os._exit(0))
             if more is None:
                 Coordinator(model, **pace).run_sync(GOAL, **job)
             else:
-                Coordinator(model, **pace).resume_sync("r", stages=stages, **more)
+                Coordinator(model, **pace).resume_sync("r", **code, **more)
 
         def check():
             report = coordinator.report("r")
@@ -184,15 +244,20 @@ def test_any_mix_of_features_keeps_the_four_promises(seed, journal):
         for sitting in range(3):
             last = provider.requests + dice.choice([1, 2, 4, 8, 20, 10**6])
             by, answered = dice.choice(ENDINGS)
+            crash = dice.choice([0, 0, dice.randrange(3, 30)])
             hit = cut_short(
-                provider, lambda call, n=last: call.number >= n, drive, by=by, answered=answered
+                provider,
+                lambda call, n=last: call.number >= n,
+                lambda crash=crash: drive(crash),
+                by=by,
+                answered=answered,
             )
-            kills += hit and not answered
+            kills += bool(crash or (hit and not answered))
             if (report := check()).status == "complete":
                 break
             if report.status == "submitted" and dice.random() < 0.3:
                 coordinator.stop("r")
-            if report.status == "partial" and report.stages[-1].rows_in and not followed:
+            if report.status == "partial" and report.answer and not followed:
                 followed = True
                 assert_a_follow_up_counts_the_same(coordinator, report)
             more = {"retry_excluded": dice.random() < 0.4}
@@ -237,7 +302,7 @@ def assert_the_cap_holds(coordinator, provider):
 def assert_nothing_is_silently_missing(report, table, stages, provider):
     found, truth = report.rows(), [truth_of(row, stages) for row in table]
     ended = report.status in ("complete", "partial")
-    assert [row["ticket"] for row in found] == [row["ticket"] for row in table]
+    assert [row.get("ticket", row["id"]) for row in found] == [row["ticket"] for row in table]
     for row, cells in zip(found, truth, strict=True):
         if row["status"] == "trusted":
             assert cells is not None and cells.items() <= row.items()
@@ -255,7 +320,7 @@ def assert_nothing_is_silently_missing(report, table, stages, provider):
         # With no sampling left, only the failed rows widen the bounds, so they are certain.
         true = Counter(cells["intent"] for cells in truth if cells)
         assert all(g.low <= true[g.key[0]] <= g.high for g in counts.groups)
-    if ended and isinstance(stages[-1], Count):
+    if ended and report.answer and isinstance(stages[-1], Count):
         assert all(f"{g.key[0]}" in report.answer for g in counts.groups)
     assert not [c for c in provider.calls if "<result" in c.prompt and GARBLED in c.prompt]
 
@@ -276,7 +341,8 @@ def assert_nothing_paid_for_is_lost(journal, labeller, in_flight):
 
 def assert_coordination_has_its_price(report):
     cost = report.cost
-    assert cost.total == cost.work + cost.coordination == sum(e.cost for e in report.stages)
+    assert cost.total == cost.work + cost.coordination
+    assert not report.stages or cost.total == sum(each.cost for each in report.stages)
     if cost.total:
         share = float(cost.coordination / cost.total)
         assert report.coordination_share == pytest.approx(share, abs=1e-3)
