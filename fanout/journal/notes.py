@@ -20,6 +20,7 @@ Kind = Literal[
     "layout",  # "results:turn" -> the room and inner cap of a narrowed merge, or null; see Tree
     "failures",  # a step of the coordinator's -> how often it has failed for good
     "waves",  # "" -> how many of its batches no longer count towards the limit on waves
+    "retry",  # "excluded" or "topped_up" -> when a run in waves was asked to, or null once it has
     "sample",  # "" -> {"documents", "of", "scale"}
     "finish",  # "" -> {"add_budget", "retry_excluded", "ran_into", "account", "needed"}
     "options",  # "" -> {"folder", "options"}: for a rerun; null if only a program could give them

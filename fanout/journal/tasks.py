@@ -102,6 +102,12 @@ def count(journal: Journal, run: int) -> int:
     return int(next(rows)[0])
 
 
+def excluded_since(journal: Journal, run: int, moment: float) -> set[int]:
+    """The positions of the tasks that have been judged, and not trusted, since then."""
+    sql = "SELECT position FROM tasks WHERE run = ? AND verdict != ? AND ended >= ?"
+    return {position for (position,) in journal.rows(sql, run, TRUSTED, moment)}
+
+
 def answered(journal: Journal, run: int, keys: Sequence[int]) -> Iterator[SqlRow]:
     """The key, position, id, model and result of trusted tasks that asked any of these things."""
     sql = (

@@ -143,7 +143,7 @@ class _Sitting:
             if any(each.row in visited for visited in self._visited):
                 reopen([each], retry_excluded=False, topped_up=False)
             else:
-                run.reopen([each])
+                run.retries.reopen([each])
         return states
 
     async def _affordable(self, rows: list[Row]) -> tuple[list[Row], set[int]]:

@@ -6,7 +6,6 @@ A new run and a resumed one take this same path. The journal answers what has al
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -35,7 +34,8 @@ from fanout.records.settings import Role
 from fanout.records.tasks import TaskState
 from fanout.run.funds import Funds
 from fanout.run.job import Job
-from fanout.run.scheduler import Scheduler, reopen
+from fanout.run.retries import Retries
+from fanout.run.scheduler import Scheduler
 from fanout.run.stage import Named, Results, Stage
 from fanout.tools import Approvals, Dispatch, SharedState
 from fanout.workers import Caller
@@ -73,13 +73,8 @@ class Run:
         self.tasks = {state.id: state for state in tasks.states_of(log.journal, log.run)}
         for task in job.code.plan or ():  # the journal has the tasks, but not their code
             self.tasks[task.id].task = task
-        cut_off = effects.attempts_cut_off(log.journal, log.run) if retry_excluded else ()
-        # Whatever the account has now, raised or renewed, is a top-up for a run that it cut short.
-        topped_up |= bool((log.notes("finish").get("") or {}).get("account"))
-        self.reopen = functools.partial(
-            reopen, retry_excluded=retry_excluded, topped_up=topped_up, cut_off=cut_off
-        )
-        self.reopen(self.tasks.values())
+        self.retries = Retries(log, excluded=retry_excluded, topped_up=topped_up, waves=job.batched)
+        self.retries.reopen(self.tasks.values())
         spent = calls.spent_by_run(log.journal, log.run)
         ledger = Ledger(job.budget.grant, settled=spent.settled, uncertain=spent.uncertain)
         results = tasks.to_merge(log.journal, log.run)
@@ -224,6 +219,7 @@ class Run:
                 "account": account,
             }
         log.note("finish", "", way)
+        self.retries.end()
         status = "complete" if whole and not owed else "partial"
         if status == "complete" and effects.in_doubt(log.journal, log.run):
             status = "waiting"

@@ -7,7 +7,7 @@ import pytest
 
 from fanout import Coordinator, InputError
 from fanout.stages import Extract, Keep, Map, Themes
-from fanout.testing import Fault, Provider
+from fanout.testing import Fault, Provider, Reply
 from tests.pipeline.labeller import (
     SCHEMA,
     asked,
@@ -61,6 +61,27 @@ def test_rows_that_a_reply_gets_wrong_go_in_the_next_wave_of_any_process(provide
     assert counted(report, "intent") == complaints(rows)
     assert len(provider.batches) > 2 and set(provider.submitted.values()) == {1}
     assert sum(Decimal(row["cost"]) for row in report.rows()) == report.cost.work
+
+
+@pytest.mark.parametrize("wait", [True, False])
+def test_a_retry_in_waves_reaches_every_stage_and_tries_each_row_once(wait, provider, coordinator):
+    rows = [{"body": f"Order {n} is about this: refund"} for n in range(3)]
+    refused = {("Order 0", True), ("Order 1", False), ("Order 2", True)}
+
+    def script(call):
+        [text] = records(call).values()
+        refuses = (text[:7], '"keep_why"' in call.system) in refused
+        return Reply(refusal="No.") if refuses else knowing(by_intent)(call)
+
+    provider.script = script
+    report = label(coordinator, rows, tier="batch", pack=1)
+    refused, before = {("Order 2", True)}, provider.requests
+    report = coordinator.resume_sync(report.run, retry_excluded=True, wait=wait)
+    while report.status == "submitted":
+        report = Coordinator().resume_sync(report.run, wait=False)
+    assert [row["status"] for row in report.rows()] == ["trusted", "trusted", "excluded"]
+    coordinator.resume_sync(report.run)
+    assert provider.requests - before == 4
 
 
 def test_themes_are_found_live_and_a_stages_own_model_is_batched(provider, coordinator):
