@@ -19,7 +19,7 @@ from typing import TypeVar
 import anyio
 import trio
 
-from fanout.coordinator.collector import collecting_rarely
+from fanout.coordinator.garbage import collecting_rarely
 from fanout.host import CANCELLED, Host, Portal, ended, on_abort, open_portal, soon, ungrouped
 from fanout.records.errors import FanoutError, Interrupted, Signalled, Stopped
 

@@ -34,7 +34,7 @@ from fanout.records.strategies import STRATEGIES, Shape, choose_strategy
 from fanout.records.text import storable
 from fanout.run.job import Code, Job, differences, plan_mark
 from fanout.run.planning import Planning
-from fanout.run.strategies import reads_each_document, stages_of
+from fanout.run.strategies import reads_each_document, stages_of, usual_settings
 from fanout.tools import Library, Tool, every
 from fanout.tools.state import require_storable
 from fanout.workers import Briefing, Prompts
@@ -90,7 +90,7 @@ def new_job(
     prompts = options.get("prompts") or Prompts()
     settings = _validated(
         Settings,
-        {"rounds": 2} if strategy == "reflect" else {},
+        usual_settings(strategy),
         options,
         goal=storable(goal.strip()),
         model=workers.stored,

@@ -46,43 +46,72 @@ class Frame(Protocol):
 Records = Sequence[Mapping[str, Any]] | Frame
 
 
-class ResumeOptions(TypedDict, Generic[T], total=False):
-    """What a journal cannot keep, and what may change when a run is resumed."""
-
-    stages: Sequence[Stage] | AnyPath | None
-    tasks: Iterable[Task] | AnyPath | None
-    tools: Sequence[Tool | McpServer] | AnyPath | None
+class _OfEveryCall(TypedDict, Generic[T], total=False):
     context: Any
-    worker: WorkerFunction | None
     merge: MergeFunction | None
-    policy: Policy | None
-    check: Check | None
     output_type: TypeForm[T] | None
-    state: Any
-    approve: Approver | None
 
-    wait: bool | None
-    max_waves: int | None
     fallback_model: Model | str | None
     fallback_price: AnyPrice | None
-    escalation_model: Model | str | None
-    escalation_price: AnyPrice | None
 
-    share: Amount | None
     concurrency: int | None
     timeout: float | None
-    deadline: float | None
     retries: int | None
     backoff: float | None
-    cluster: str | None
-    executor: Executor | None
 
     journal: AnyPath | None
     on_event: Watcher | Sequence[Watcher] | None
     event_content: bool | None
 
 
-class Options(ResumeOptions[T], total=False):
+class ResumeOptions(_OfEveryCall[T], total=False):
+    """What a journal cannot keep, and what may change when a run is resumed."""
+
+    stages: Sequence[Stage] | AnyPath | None
+    tasks: Iterable[Task] | AnyPath | None
+    tools: Sequence[Tool | McpServer] | AnyPath | None
+    worker: WorkerFunction | None
+    policy: Policy | None
+    check: Check | None
+    state: Any
+    approve: Approver | None
+
+    wait: bool | None
+    max_waves: int | None
+    escalation_model: Model | str | None
+    escalation_price: AnyPrice | None
+
+    share: Amount | None
+    deadline: float | None
+    cluster: str | None
+    executor: Executor | None
+
+
+class AskOptions(_OfEveryCall[T], total=False):
+    """Those that need no reading."""
+
+    budget: Amount | None
+    budget_tokens: int | str | None
+    account: str | None
+
+    corrections: AnyPath | None
+    where: str | Sequence[str] | None
+    by: str | Sequence[str] | None
+    answer: bool | None
+    also: Sequence[str] | str | None
+    words: int | None
+    outline: Sequence[str] | AnyPath | None
+    prompts: Prompts | None
+    continuations: int | None
+
+    run_id: str | None
+    pipeline: str | None
+    tags: Mapping[str, str] | None
+
+
+class Options(ResumeOptions[T], AskOptions[T], total=False):
+    """All of them. `Coordinator.run` says what each does."""
+
     documents: Iterable[AnyPath] | AnyPath | Mapping[str, str | bytes] | Records | None
     include: Sequence[str] | None
     exclude: Sequence[str] | None
@@ -92,78 +121,27 @@ class Options(ResumeOptions[T], total=False):
     sample: int | None
     seed: int | None
     reuse: str | None
+    changes_since: str | None
 
     text_columns: str | Sequence[str] | None
     id_column: str | None
     from_run: str | Sequence[str] | None
-    corrections: AnyPath | None
-    where: str | Sequence[str] | None
     keep: str | None
     themes: str | None
     codebook: Mapping[str, str] | AnyPath | None
-    by: str | Sequence[str] | None
-    answer: bool | None
     pack: int | None
-    changes_since: str | None
 
-    budget: Amount | None
-    budget_tokens: int | str | None
     tier: Tier | None
     tier_price: AnyPrice | None
-    account: str | None
 
     strategy: Literal["auto"] | StrategyName | None
     shape: Shape | None
     rounds: int | None
     max_steps: int | None
-    continuations: int | None
-    also: Sequence[str] | str | None
-    words: int | None
-    outline: Sequence[str] | AnyPath | None
     quotes: bool | None
     fields: Mapping[str, Any] | type[Any] | AnyPath | None
-    prompts: Prompts | None
     approve_writes: bool | None
     participants: Sequence[str] | None
-
-    run_id: str | None
-    pipeline: str | None
-    tags: Mapping[str, str] | None
-
-
-class AskOptions(TypedDict, Generic[T], total=False):
-    """Those that need no reading."""
-
-    budget: Amount | None
-    budget_tokens: int | str | None
-    account: str | None
-    fallback_model: Model | str | None
-    fallback_price: AnyPrice | None
-
-    corrections: AnyPath | None
-    where: str | Sequence[str] | None
-    by: str | Sequence[str] | None
-    answer: bool | None
-    also: Sequence[str] | str | None
-    words: int | None
-    outline: Sequence[str] | AnyPath | None
-    output_type: TypeForm[T] | None
-    merge: MergeFunction | None
-    context: Any
-    prompts: Prompts | None
-    continuations: int | None
-
-    concurrency: int | None
-    timeout: float | None
-    retries: int | None
-    backoff: float | None
-
-    run_id: str | None
-    pipeline: str | None
-    tags: Mapping[str, str] | None
-    journal: AnyPath | None
-    on_event: Watcher | Sequence[Watcher] | None
-    event_content: bool | None
 
 
 def chosen(defaults: Mapping[str, object], given: Mapping[str, object], known: type) -> Options:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from budgets import Budget
-from fanout.coordinator.options import Options
+from fanout.coordinator.options import AnyPrice, Options
 from fanout.gate import Terms
 from fanout.models import Endpoint, Model, beside, resolve, with_keys_apart
 from fanout.records.errors import InputError
@@ -35,7 +35,12 @@ class SecondModels:
         cls, options: Options, workers: Endpoint, stored: Mapping[str, Any] = {}
     ) -> SecondModels:
         """Those in the options, or else in a run's `stored` pace."""
-        return cls(*(_second(each, options, workers, stored) for each in cls.__slots__))
+        fallback = options.get("fallback_model"), options.get("fallback_price")
+        escalation = options.get("escalation_model"), options.get("escalation_price")
+        return cls(
+            _second("fallback", *fallback, workers, stored),
+            _second("escalation", *escalation, workers, stored),
+        )
 
     @property
     def stored(self) -> dict[str, Any]:
@@ -98,10 +103,13 @@ def _backed(terms: Terms, fallback: Terms | None, escalation: Terms | None) -> T
 
 
 def _second(
-    role: str, options: Mapping[str, Any], workers: Endpoint, stored: Mapping[str, Any]
+    role: str,
+    model: Model | str | None,
+    price: AnyPrice | None,
+    workers: Endpoint,
+    stored: Mapping[str, Any],
 ) -> Endpoint | None:
     name = f"{role}_model"
-    model, price = options.get(name), options.get(f"{role}_price")
     if isinstance(model, str):
         model = beside(workers, model)
     elif model is None and stored.get(name):

@@ -22,6 +22,10 @@ class Unreadable(ValueError):
     """A file gives no text. The message is one line: the cause, then the way out."""
 
 
+class Empty(Unreadable):
+    """It gives none because it holds none, so nothing is missed."""
+
+
 @dataclass(frozen=True, slots=True)
 class Extracted:
     """One document: a whole file, or one record of it."""

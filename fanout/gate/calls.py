@@ -19,6 +19,7 @@ from fanout.records import tokens
 from fanout.records.errors import Stopped
 from fanout.records.messages import Ending, Failure, Fault, Reply, Request
 
+SMALLEST_WAVE = 3  # new calls that must all fail, for the fault not to be their tasks' own
 # These faults are answers to that exact request, and the caller builds on them, so they replay.
 _FINAL = (Fault.TOO_LONG, Fault.FILTERED, Fault.MALFORMED)
 _LABELS = {Ending.LENGTH: "cut", Ending.REFUSED: "refused", Ending.UNKNOWN: "unknown_ending"}

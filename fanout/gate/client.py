@@ -63,6 +63,9 @@ class ModelClient:
         self._outbox = outbox
         self._takes_schemas = True
 
+    def warn(self, text: str) -> None:
+        self.gate.log.note("warning", text)
+
     def with_schema(self, request: Request, schema: dict[str, Any]) -> Request:
         return replace(request, schema=schema) if self._takes_schemas else request
 
@@ -284,11 +287,10 @@ class _Tries:
         client = self._client
         if client.fallback is None:
             return self._stop(client, error, wait)
-        client.health.last_error = error
-        client.health.went_down(wait or client.pace.backoff)
+        client.health.went_down(error, wait or client.pace.backoff)
         client.gate.waiters.poke()
         name, other = client.terms.endpoint.name, client.fallback.terms.endpoint.name
-        client.gate.log.note("warning", f"{name} had an outage, so calls went to {other} meanwhile")
+        client.warn(f"{name} had an outage, so calls went to {other} meanwhile")
         return _Down()
 
     def _stop(self, client: ModelClient, error: str, wait: float | None = None) -> FanoutError:

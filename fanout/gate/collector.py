@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from budgets import Unit
-from fanout.gate.calls import Response, all_rejected, outcome_of
+from fanout.gate.calls import SMALLEST_WAVE, Response, all_rejected, outcome_of
 from fanout.gate.steps import Outcome, journal_outcome
 from fanout.journal import RunLog, SqlRow, batches, calls, codec
 from fanout.journal.batches import BatchState
@@ -33,7 +33,6 @@ from fanout.records.events import Events
 from fanout.records.messages import Failure, Fault
 
 _LINES_A_COMMIT = 1000
-_SMALLEST_WAVE = 3
 _GONE = (404, 410)
 
 
@@ -188,7 +187,7 @@ class Collector:
             return
         # As with live calls, only a wave of new ones shows that the fault is not the tasks' own.
         new = sum(not line["retry"] for line, _, _ in rejected)
-        if not batch.succeeded and new >= _SMALLEST_WAVE:
+        if not batch.succeeded and new >= SMALLEST_WAVE:
             self._stop(all_rejected(rejected[0][1]))
         for line, _, outcome in rejected:
             outcome.result = None if self.stopped else codec.dump(outcome.value)

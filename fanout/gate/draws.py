@@ -64,6 +64,13 @@ class Draw:
     def books(self) -> accounts.Books:
         return self._grant.books
 
+    def narrows_shares_to(self) -> int | None:
+        """Its reach, if that is below the budget. The run then has `smaller` shares."""
+        if (reach := self.reach) >= self._ledger.granted:
+            return None
+        self.smaller = True
+        return reach
+
     def why_short(self) -> str:
         books = self.books
         way_out = "raise it with `fanout account`, then resume"

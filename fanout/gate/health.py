@@ -81,8 +81,8 @@ class Health:
             await self._landed.wait()
         return self._rejections >= self._gate.wave
 
-    def went_down(self, pause: float) -> None:
-        now = trio.current_time()
+    def went_down(self, error: str, pause: float) -> None:
+        self.last_error, now = error, trio.current_time()
         self._down_since = min(self._down_since, now)
         self._next_look = max(self._next_look, now + pause)
 

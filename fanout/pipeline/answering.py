@@ -21,13 +21,13 @@ from fanout.records.tasks import TaskState
 from fanout.records.text import counted
 from fanout.rows import schemas
 from fanout.rows.counts import in_words
-from fanout.run.answering import budget_of, writer_of
 from fanout.run.answers import Answers
 from fanout.run.basis import Basis
-from fanout.run.job import Code, Marks, mark
+from fanout.run.job import Code, Marks, mark, shaping
 from fanout.run.merging import Answering, Merge
 from fanout.run.sections import AnswerForm
 from fanout.run.stage import Cost, Forecast, Results, Stage
+from fanout.run.writers import merge_budget_of, writer_of
 from fanout.workers import Briefing
 
 if TYPE_CHECKING:
@@ -39,7 +39,6 @@ _SECTION_WORDS = 200
 _FACTS = 2000  # tokens of counts
 _USUAL_ROW = 200  # tokens
 _WRITING = ("goal", "also", "words", "outline", "coordinator_prompts", "quotes", "seed")
-_OF_A_MODEL = ("name", "reasoning_effort", "options")
 
 
 class _Evidence(NamedTuple):
@@ -72,7 +71,7 @@ class FromRows(Answering):
         if self._groups:
             words = settings.words or _SECTION_WORDS * (self._groups + 1)
             form = AnswerForm(words, stated=self._groups + 1, exact=settings.words is not None)
-            self._writer = Groups(budget_of(briefing, terms, Code(), form, _FACTS // 2), form)
+            self._writer = Groups(merge_budget_of(briefing, terms, Code(), form, _FACTS // 2), form)
         else:
             self._writer = writer_of(briefing, terms, Code(), _FACTS)
         self.name = self._writer.name = spec.name
@@ -119,17 +118,19 @@ class FromRows(Answering):
     def _mark(self, basis: Basis) -> str:
         assert isinstance(basis, Rows)
         writing = {k: v for k, v in Marks.of(self._settings).whole.items() if k in _WRITING}
-        model = [self._writer.budget.terms.endpoint.stored.get(each) for each in _OF_A_MODEL]
-        return mark([basis.mark(), writing, model])
+        return mark([basis.mark(), writing, shaping(self.models[0].endpoint.stored)])
 
     def _sizes(self, results: Results, amount: str) -> Results:
         return results if self._evidence is None else self._of(getattr(self._evidence, amount))
 
     def _of(self, tokens: int) -> Results:
         """With this many tokens of rows for each text."""
-        tokens = min(tokens, self._writer.budget.layout.room) if self._groups else tokens
-        total = tokens * (self._groups + 1)
+        total = self._fitted(tokens) * (self._groups + 1)
         return Results(-(-total // _USUAL_ROW), total, total * 9 // 2, _USUAL_ROW)
+
+    def _fitted(self, tokens: int) -> int:
+        """A group's section is written in one call."""
+        return min(tokens, self._writer.budget.layout.room) if self._groups else tokens
 
     def _allowance(self, run: Run) -> Allowance | None:
         """It follows the money, so it is kept: a resume must show the same rows."""
@@ -140,7 +141,7 @@ class FromRows(Answering):
             tokens, money = evidence.most, run.funds.left()
             while tokens > evidence.least and self._writer.least_reserve(self._of(tokens)) > money:
                 tokens = max(tokens * 2 // 3, evidence.least)
-            tokens = min(tokens, self._writer.budget.layout.room) if self._groups else tokens
+            tokens = self._fitted(tokens)
             run.log.note("layout", key, tokens)
         return Allowance(evidence.rows, tokens)
 

@@ -157,8 +157,8 @@ class Funds:
         Where that would starve workers that make many calls, each gets more, and fewer can run.
         """
         free = self._ledger.free
-        if self._draw is not None and self._draw.reach < self._ledger.granted:
-            free, self._draw.smaller = self._draw.reach - self._taken(), True
+        if self._draw is not None and (reach := self._draw.narrows_shares_to()) is not None:
+            free = reach - self._taken()
         money = free - sum(bid.fixed or 0 for bid in bids)
         reserve = self.reserve(len(bids))
         most = max(free - self.least_reserve(), 0) // rounds // _LARGEST_PART

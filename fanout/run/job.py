@@ -107,10 +107,10 @@ class Marks:
         own = own_prompts(settings)
         workers = {name: text for name, text in own.items() if name not in _COORDINATORS_PROMPTS}
         parts = settings.model_dump(exclude={"code", "tools_file", "own_prompts"}) | {
-            "model": _asked(settings.model),
-            "coordinator_model": _asked(settings.coordinator_model),
+            "model": shaping(settings.model),
+            "coordinator_model": shaping(settings.coordinator_model),
             "stages": settings.stages
-            and [e.model_dump() | {"model": e.model and _asked(e.model)} for e in settings.stages],
+            and [e.model_dump() | {"model": e.model and shaping(e.model)} for e in settings.stages],
             "prompts": workers,
             "coordinator_prompts": {name: own[name] for name in own.keys() - workers.keys()},
         }
@@ -154,7 +154,7 @@ def plan_mark(plan: Iterable[Task] | None) -> str | None:
     return None if plan is None else digest(*(json.dumps(task.stored()) for task in plan))
 
 
-def _asked(model: Mapping[str, Any]) -> list[object]:
+def shaping(model: Mapping[str, Any]) -> list[object]:
     """What shapes a model's replies. Its address, price and limits do not."""
     return [model.get(name) for name in ("name", "reasoning_effort", "options")]
 

@@ -13,6 +13,7 @@ import trio
 from budgets import Share
 from budgets.division import apportion
 from fanout.gate import Attempt, Gate, Terms
+from fanout.gate.calls import SMALLEST_WAVE
 from fanout.host import ungrouped
 from fanout.journal import calls, effects
 from fanout.journal.calls import Spent
@@ -27,7 +28,6 @@ from merge import Piece, Reason, Result, Trusted, Untrusted, Verdict
 # These never ran, so there is nothing to retry; whether they can run now is simply decided again.
 _NEVER_RAN = (Reason.UNFUNDED, Reason.BLOCKED)
 _BAD_REPLIES = (Reason.UNGROUNDED, Reason.CHECK_FAILED, Reason.EMPTY, Reason.REPEATING)
-_SMALLEST_WAVE = 3
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -118,7 +118,7 @@ class Scheduler:
         self._queue = deque(map(_Queued, todo, amounts, (bid.spent for bid in bids)))
         self._run_out = False
         del bids, amounts
-        wave = min(max(self._concurrency, _SMALLEST_WAVE), max(len(todo), 2))
+        wave = min(max(self._concurrency, SMALLEST_WAVE), max(len(todo), 2))
         with ungrouped():
             async with trio.open_nursery() as nursery:
                 while self._advance(labour, wave, nursery):
@@ -178,7 +178,7 @@ class Scheduler:
                 self._start(labour, self._ready.popleft(), nursery)
             elif waiters.wants_money or not self._fund_next(labour):
                 if self._queue:  # or an outage would eat the budget before it showed
-                    wave = min(wave, max(self._widest, _SMALLEST_WAVE))
+                    wave = min(wave, max(self._widest, SMALLEST_WAVE))
                 break
         gate.expect(wave)
         if self._running and self._running == len(waiters) and not self._drawing:

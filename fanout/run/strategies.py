@@ -5,13 +5,18 @@ from __future__ import annotations
 from fanout.gate import Terms
 from fanout.records.settings import Settings
 from fanout.records.tasks import WORK
-from fanout.run.answering import writer_of
 from fanout.run.job import Code
 from fanout.run.merging import OwnAnswer
 from fanout.run.planning import Planning, RoundCap
 from fanout.run.stage import Stage
 from fanout.run.working import Work
+from fanout.run.writers import writer_of
 from fanout.workers import Briefing
+
+
+def usual_settings(strategy: str) -> dict[str, object]:
+    """Where a strategy's defaults are not those of `Settings`."""
+    return {"rounds": 2} if strategy == "reflect" else {}
 
 
 def reads_each_document(settings: Settings) -> bool:
@@ -23,8 +28,9 @@ def stages_of(
     briefing: Briefing, coordinator: Terms, code: Code, share: int | None
 ) -> tuple[Stage, ...]:
     settings = briefing.settings
+    revisions = settings.rounds if settings.strategy == "reflect" else 0
     if settings.follows:
-        return (writer_of(briefing, coordinator, code),)
+        return (writer_of(briefing, coordinator, code, revisions=revisions),)
     if settings.alone:
         return Work(briefing, share=share), OwnAnswer()
     rounds = settings.rounds if settings.strategy == "react" else 1
@@ -36,4 +42,4 @@ def stages_of(
         stages.append(work)
     if settings.strategy == "react":
         stages.append(RoundCap(rounds))
-    return *stages, writer_of(briefing, coordinator, code)
+    return *stages, writer_of(briefing, coordinator, code, revisions=revisions)

@@ -107,6 +107,9 @@ class Caller:
     continuations: int
     removed: list[Removal] = field(default_factory=list)
 
+    def warn(self, text: str) -> None:
+        self.client.warn(text)
+
     async def ask(
         self, system: str, prompt: str, cap: int, read: Callable[[str], T], total: int | None = None
     ) -> T:

@@ -69,7 +69,7 @@ class Relay(httpx2.AsyncBaseTransport):
             asked = foreign.read(self._endpoint, path, content)
         except InputError as error:
             refused = clip(f"a call through ctx.openai() was refused: {error}", 400)
-            self._caller.client.gate.log.note("warning", refused)
+            self._caller.warn(refused)
             raise InputError(refused) from None
         self._in_flight += 1
         try:

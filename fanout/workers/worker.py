@@ -152,7 +152,7 @@ class Worker:
 
     def _warn_if_unmetered(self) -> None:
         if not self._caller.attempt.took_a_step:
-            self._caller.client.gate.log.note("warning", _UNMETERED)
+            self._caller.warn(_UNMETERED)
 
     async def _call(self, call: ToolCall) -> Observation:
         observation = await self._dispatch.call(self._caller.attempt, call)

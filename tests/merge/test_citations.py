@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fanout.records.answers import FinalAnswer
-from fanout.views.page.prose import as_html
+from fanout.views.page.prose import rendered
 from merge import Finding, Quote, Statement, cite, finding_ids, prune
 from merge.citations import tidy
 
@@ -179,4 +179,5 @@ def test_no_word_or_number_is_lost_and_the_page_links_only_real_citations(text):
     cited = cite(f"Rubber [f1.3].\n\n{text}", FINDINGS)
     own = text.replace("[f9.9]", "")
     assert re.findall(r"\w", cited.text) == re.findall(r"\w", f"Rubber 12 {own}")
-    assert as_html(FinalAnswer(cited.text, 1, citations=cited.citations)).count('class="cite"') == 2
+    page = rendered(FinalAnswer(cited.text, 1, citations=cited.citations)).html
+    assert page.count('class="cite"') == 2

@@ -13,7 +13,7 @@ from dataclasses import replace
 from fanout.documents import limits
 from fanout.documents.context import ReadContext
 from fanout.documents.encodings import plain
-from fanout.documents.extracts import WITH_OCR, Extracted, Unreadable, check_length, line
+from fanout.documents.extracts import WITH_OCR, Empty, Extracted, Unreadable, check_length, line
 
 NESTING = frozenset({"archive", "compound", "mail", "mbox"})
 """Those that can hold files of any other format."""
@@ -96,7 +96,7 @@ def light(data: bytes, format: str) -> bool:
 def extract(data: bytes, format: str, context: ReadContext) -> tuple[Extracted, ...]:
     """The documents in a file, or `Unreadable`."""
     if not data or data.isspace():
-        raise Unreadable(_EMPTY)
+        raise Empty(_EMPTY)
     module = importlib.import_module(f"{__name__}.{format}")
     try:
         found = module.read(data, context)
@@ -112,7 +112,7 @@ def extract(data: bytes, format: str, context: ReadContext) -> tuple[Extracted, 
     extracts: tuple[Extracted, ...] = found if isinstance(found, tuple) else (found,)
     check_length(sum(len(each.text) for each in extracts))
     if not any(each.problem or each.text.strip() for each in extracts):
-        raise Unreadable(_EMPTY if format in _LIGHT else _wordless(extracts, context))
+        raise Empty(_EMPTY) if format in _LIGHT else _wordless(extracts, context)
     if format in _LIGHT and _UNKNOWN.encode() in data:  # so that is what the file shows
         return extracts
     return tuple(map(_with_unknowns_named, extracts))
@@ -124,12 +124,12 @@ def nested(name: str, data: bytes, outer: ReadContext) -> tuple[Extracted, ...]:
     return extract(data, identify(data, context), context)
 
 
-def _wordless(extracts: tuple[Extracted, ...], context: ReadContext) -> str:
+def _wordless(extracts: tuple[Extracted, ...], context: ReadContext) -> Unreadable:
     gaps = [gap for each in extracts for gap in each.gaps]
     if gaps:
-        return f"no text that can be read ({gaps[0][0]}): {gaps[0][1]}"
+        return Unreadable(f"no text that can be read ({gaps[0][0]}): {gaps[0][1]}")
     way_out = "remove it" if context.ocr else f"remove it, or {WITH_OCR}"
-    return f"empty: there is no text in it; {way_out}"
+    return Empty(f"empty: there is no text in it; {way_out}")
 
 
 def _with_unknowns_named(found: Extracted) -> Extracted:

@@ -14,7 +14,7 @@ from email.message import Message
 from fanout.documents import formats
 from fanout.documents.context import ReadContext
 from fanout.documents.encodings import decode
-from fanout.documents.extracts import Builder, Extracted, Unreadable, line, whole
+from fanout.documents.extracts import Builder, Empty, Extracted, Unreadable, line, whole
 from fanout.documents.formats import delimited, html
 from fanout.documents.formats.picture import Pictures
 from fanout.documents.markup.blocks import Flow
@@ -117,8 +117,10 @@ class _Mail:
             if kind == "rtf":
                 return formats.extract(data, "rtf", self._context)[0]
             text = decode(data, part.get_content_charset())
+        except Empty:
+            return whole("")
         except Unreadable as error:
-            self._built.gaps += [("the body", str(error))] * (not str(error).startswith("empty"))
+            self._built.gaps.append(("the body", str(error)))
             return whole("")
         if kind == "html":
             return html.render(text, self._context, counted=False)

@@ -19,15 +19,17 @@ _FEW_COUNTS = 400  # tokens
 _DIGEST_BACKGROUND = 4000  # tokens of the previous answer, and of the list of changes
 
 
-def writer_of(briefing: Briefing, terms: Terms, code: Code, facts: int = 0) -> Merge:
+def writer_of(
+    briefing: Briefing, terms: Terms, code: Code, facts: int = 0, *, revisions: int = 0
+) -> Merge:
     """Its calls are shown so many tokens of `facts`, which code has worked out."""
     settings, form = briefing.settings, _form(briefing.settings)
-    if code.merge is not None and settings.strategy == "reflect":
+    if code.merge is not None and revisions:
         raise InputError("reflect revises the built-in merge; drop it, or your merge function")
     if code.merge is not None and settings.changes_since:
         raise InputError(f"{option('changes_since')} needs the built-in merge; drop your own")
     facts = facts or _FEW_COUNTS * shows_fields(settings)
-    budget = budget_of(briefing, terms, code, form, facts)
+    budget = merge_budget_of(briefing, terms, code, form, facts, revisions)
     if form is not None:
         return Sections(budget, form)
     if code.merge is not None:
@@ -35,8 +37,13 @@ def writer_of(briefing: Briefing, terms: Terms, code: Code, facts: int = 0) -> M
     return Reflect(budget) if budget.revisions else Merge(budget)
 
 
-def budget_of(
-    briefing: Briefing, terms: Terms, code: Code, form: AnswerForm | None, facts: int
+def merge_budget_of(
+    briefing: Briefing,
+    terms: Terms,
+    code: Code,
+    form: AnswerForm | None,
+    facts: int,
+    revisions: int = 0,
 ) -> MergeBudget:
     settings, prompts = briefing.settings, briefing.prompts
     background, more = facts, prompts.rows if facts else ""
@@ -49,7 +56,7 @@ def budget_of(
         more += max(prompts.section + prompts.length, prompts.outline, prompts.routing, key=len)
     budget = MergeBudget(
         *(terms, briefing, code.output_type),
-        revisions=settings.rounds if settings.strategy == "reflect" else 0,
+        revisions=revisions,
         background=background,
         more=(tokens.estimate(more) if more else 0) + (form.outline_tokens if form else 0),
         words=form.longest if form else 0,

@@ -3,7 +3,7 @@ import gc
 import pytest
 
 from fanout import Coordinator, Task
-from fanout.coordinator.collector import collecting_rarely
+from fanout.coordinator.garbage import collecting_rarely
 
 
 @pytest.fixture(autouse=True)
