@@ -257,7 +257,7 @@ def test_any_mix_of_features_keeps_the_four_promises(seed, journal, monkeypatch)
                 break
             if report.status == "submitted" and dice.random() < 0.3:
                 coordinator.stop("r")
-            if report.status == "partial" and report.answer and not followed:
+            if report.status == "partial" and report.counts[0].read and not followed:
                 followed = True
                 assert_a_follow_up_counts_the_same(coordinator, report)
             more = {"retry_excluded": dice.random() < 0.4}

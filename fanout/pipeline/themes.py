@@ -16,7 +16,7 @@ from fanout.pipeline.stage import Codebooks, Question, RowStage
 from fanout.pipeline.texts import Texts
 from fanout.records import tokens
 from fanout.records.documents import Part
-from fanout.records.errors import Excluded, failed
+from fanout.records.errors import ContextFull, Excluded, failed
 from fanout.records.fences import fence, record
 from fanout.records.plan import Task
 from fanout.records.settings import Settings
@@ -29,6 +29,7 @@ from fanout.run.stage import Cost
 from fanout.workers.forms import Form
 from fanout.workers.prompts import fill, joined, prompts_of
 from fanout.workers.sloppy import values_in
+from merge import Reason
 
 if TYPE_CHECKING:
     from fanout.run.run import Run
@@ -101,19 +102,19 @@ class Theming(Filling):
         firsts = {parts[0]: row for row in rows if (parts := texts.parts(row, self.room))}
         if self._has_themes or not firsts:
             return self
-        lists, cut, read = [], 0, 0
+        lists, cut, read, passed_over = [], 0, 0, 0
         try:
             with run.funds.coordination(keep=run.funds.least_reserve()) as share:
                 for sample in self._samples(list(firsts)):
-                    shown: list[str] = []
+                    shown: list[tuple[str, bool]] = []
                     for part in sample:
                         text = texts.brief(firsts[part], part, Task("_", "_"), "f1").shown
                         keep = len(text) * min(self._excerpt(part), part.tokens) // part.tokens
-                        cut, read = cut + (keep < len(text) or part.of > 1), read + 1
-                        shown.append(record(len(shown) + 1, text[:keep]))
-                    lists.append(
-                        await self._ask(run, share, self._prompts.themes, "\n".join(shown))
-                    )
+                        shown.append((text[:keep], keep < len(text) or part.of > 1))
+                    themes, taken = await self._propose(run, share, [text for text, _ in shown])
+                    lists.append(themes)
+                    cut += sum(shown[at][1] for at in taken)
+                    read, passed_over = read + len(taken), passed_over + len(shown) - len(taken)
                 if len(lists) > 1:
                     found = [fence("result", _listed(each)) for each in lists]
                     lists = [
@@ -125,6 +126,9 @@ class Theming(Filling):
         run.log.note("codebook", self.name, note)
         if read < FEW and stored.count(run.log.journal, run.log.run) > FEW:
             run.log.note("warning", from_few(self.name, read))
+        if passed_over:
+            why = f"the model would not take all of the sample for the themes of stage {self.name}"
+            run.log.note("warning", f"{why}, so {counted(passed_over, 'text')} had no part in them")
         if cut:
             why = f"the themes of stage {self.name} were found from only the start of"
             run.log.note("warning", f"{why} {counted(cut, 'long text')}; all are sorted whole")
@@ -155,6 +159,26 @@ class Theming(Filling):
 
     def _excerpt(self, part: Part) -> int:
         return min(part.tokens + 8, _EXCERPT, self._sample_room)
+
+    async def _propose(
+        self, run: Run, share: Share, shown: Sequence[str]
+    ) -> tuple[dict[str, str], range]:
+        """From all of the texts, or else from the first half or quarter that the model takes."""
+        size = len(shown)
+        spans = (range(size * n // of, size * (n + 1) // of) for of in (1, 2, 4) for n in range(of))
+        *firsts, last = dict.fromkeys(filter(None, spans))
+
+        async def from_those(span: range) -> tuple[dict[str, str], range]:
+            data = "\n".join(record(number, shown[at]) for number, at in enumerate(span, 1))
+            return await self._ask(run, share, self._prompts.themes, data), span
+
+        for span in firsts:
+            try:
+                return await from_those(span)
+            except Excluded as error:
+                if not (isinstance(error, ContextFull) or error.reason is Reason.REFUSED):
+                    raise
+        return await from_those(last)
 
     async def _ask(self, run: Run, share: Share, prompt: str, data: str) -> dict[str, str]:
         system = joined(fill(prompt, most=_MOST), fence("task", self._question), self._prompts.data)

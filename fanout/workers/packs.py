@@ -32,6 +32,7 @@ OWN_EVIDENCE = 500  # characters; a row this short is read at a glance, so it ne
 _LONGEST_REPLY = 4096  # tokens of a pack's; models lose their place in longer lists
 _LEAST_CAP = 256
 _LARGEST_PART = 50_000
+_FEWEST = 5  # rows of a reply that stops early, for its length to be taken as a limit
 _RENAMED = 3  # rows of one reply, under numbers that its pack does not have; fewer are slips
 
 Outcome = Result | Excluded
@@ -123,7 +124,7 @@ class PackWorker:
         while packs:
             pack = packs.popleft()
             try:
-                again = await self._ask(pack)
+                again, most = await self._ask(pack)
             except Excluded as error:
                 narrower = isinstance(error, ContextFull | CutOff) or error.reason is Reason.REFUSED
                 if narrower and len(pack) > 1:
@@ -132,7 +133,7 @@ class PackWorker:
                 for row in pack:  # its output has other rows in it
                     row.failure = error if len(pack) == 1 else Excluded(error.reason, error.note)
             else:
-                packs += [again] if again else []
+                packs += [again[at : at + most] for at in range(0, len(again), most)]
         return [row.outcome for row in rows]
 
     async def fill_one(self, brief: Brief, halvings: int = HALVINGS) -> Outcome:
@@ -156,7 +157,8 @@ class PackWorker:
         whole = combine(results, brief.prefix)
         return replace(whole, value=whole.value or [])
 
-    async def _ask(self, pack: Sequence[_Row]) -> list[_Row]:
+    async def _ask(self, pack: Sequence[_Row]) -> tuple[list[_Row], int]:
+        """The rows to ask again, and how many at once: as many as the model kept going for."""
         quotes = self._instructions.quotes and not all(row.is_short for row in pack)
         prompt = "\n".join(record(number, row.text) for number, row in enumerate(pack, 1))
         if told := [f"{n}: {row.complaint}" for n, row in enumerate(pack, 1) if row.complaint]:
@@ -181,7 +183,8 @@ class PackWorker:
                 again.append(row)
             elif not self._accepts(row, given.get(number, []), packed=True):
                 again += [row] if row.tries < TRIES else []
-        return again
+        stopped_early = not cut and _FEWEST <= len(given) == max(given, default=0)
+        return again, len(given) if stopped_early else len(pack)
 
     async def _converse(self, row: _Row) -> None:
         brief, prompts, quotes = row.brief, self._prompts, self._instructions.quotes

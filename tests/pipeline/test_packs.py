@@ -109,6 +109,14 @@ def test_the_rows_before_a_model_gets_stuck_on_a_bracket_are_read_without_trying
     assert [each["_id"] for each in found] == [json.loads(row(n))["_id"] for n in (1, 2)]
 
 
+def test_a_model_that_stops_after_ten_rows_is_asked_for_the_rest_ten_at_a_time(
+    provider, coordinator
+):
+    provider.script = lambda call: "\n".join(map(row, list(records(call))[:10]))
+    assert fill(coordinator, tickets(45)).status == "complete"
+    assert [len(records(call)) for call in provider.calls] == [45, 10, 10, 10, 5]
+
+
 def test_a_row_fails_its_check_after_three_tries_and_a_retry_asks_only_for_it(
     provider, coordinator
 ):

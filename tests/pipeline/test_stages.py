@@ -12,7 +12,7 @@ import pytest
 
 from fanout import Coordinator, InputError, Model
 from fanout.stages import Answer, Count, Extract, Keep, Map, Themes, Where
-from fanout.testing import Provider
+from fanout.testing import Provider, Reply
 from tests.pipeline.labeller import (
     SCHEMA,
     asked,
@@ -200,6 +200,15 @@ def test_a_share_too_small_for_a_pack_is_refused_with_one_that_will_do(provider,
     assert provider.requests == 0
     enough = str(refusal.value).rpartition("$")[2]
     assert run(coordinator, tickets(70), COMPLAINTS[:1], share=enough).status == "complete"
+
+
+def test_one_text_that_the_model_refuses_does_not_keep_themes_from_being_found(
+    provider, coordinator
+):
+    provider.script = lambda call: Reply(refusal="No.") if "Order 7 " in call.prompt else None
+    report = run(coordinator, tickets(40), [Themes("What went wrong?")])
+    assert report.excluded == ["themes: T7"]
+    assert any("20 texts had no part" in each for each in report.warnings)
 
 
 def asking(prompt):
