@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,23 +14,20 @@ import jsonschema
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from fanout.documents.records import Record, records_of
 from fanout.journal import Journal, SqlRow
 from fanout.journal.table import table_of
+from fanout.pipeline.edited import EditedTable, typed
 from fanout.pipeline.functions import Filtering
 from fanout.records.errors import InputError
 from fanout.records.settings import Settings
 from fanout.records.stages import Correction, StageSpec
 from fanout.records.tasks import WORK
-from fanout.records.text import printable
 from fanout.rows import schemas
 from fanout.rows.cells import NOT_CHECKED, Cell
 from fanout.rows.conditions import number_of
 from fanout.rows.table import Row, as_text
 from fanout.run.reuse import settings_of
 
-_GUARD = re.compile(r"""(?:^|(?<=[;\t\n]))'(?=[\s"]*[-=+@－＝＋＠])""")  # against formulas
-_CUT = re.compile(r"\s*\[cut: [0-9,]+ of [0-9,]+ characters not shown\]$")
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _KINDS = {bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 _LISTED = 5  # mistakes in one message
@@ -49,28 +45,29 @@ class Corrections:
         self._of_items = {each.name for each in self.table.columns if each.of_item}
 
     def read(self, path: str | os.PathLike[str]) -> tuple[list[Correction], list[str]]:
-        """Where a file differs from the table, and the input's columns in which it does too.
+        """The cells that were edited in a file, and warnings of what else differs there.
 
-        Those are not corrected, since spreadsheets rewrite dates and numbers unasked. Rows and
-        columns that the file lacks stay as they are.
+        Rows and columns that the file lacks stay as they are.
         """
         path, columns = Path(path).expanduser(), [each.name for each in self.table.columns]
-        # The export's own column gives way to a cell of the same name.
-        id_name = "fanout_id" if "id" in (name.strip().lower() for name in columns) else "id"
-        edited, known = _by_id(path, id_name, columns), self._schemas(self._run)
+        if not columns:
+            raise InputError("that run filled no columns, so it has no cells to correct")
+        ids = (id for row in self.table.in_input_order() for id, _ in _lines(row))
+        edited, known = EditedTable(path, columns, ids), self._schemas(self._run)
         found: dict[tuple[str, str], Correction] = {}
-        mistakes, differ = [], dict[str, None]()
+        mistakes = []
         for row in self.table.in_input_order():
-            for id, item in list(row.each_item()) or [(row.id, {})]:
-                record = edited.pop(_plain(id), None) or Record(0, {})
-                differ |= dict.fromkeys(_edited_inputs(row, record))
-                for column in (name for name in columns if name in record.values):
-                    given, was = record.values[column], row.value(column, item)
+            for id, item in _lines(row):
+                if (record := edited.take(id)) is None:
+                    continue
+                edited.compare_inputs(record, row.input)
+                for column in columns:
+                    was = row.value(column, item)
+                    if not edited.differs(record, column, was, self.table.status_of(row)):
+                        continue
                     key = (id if column in self._of_items else row.id, column)
                     try:
-                        if _unchanged(given, was):
-                            continue
-                        now = _valid(given, known.get(column) or _like(was))
+                        now = _valid(typed(record.values[column]), known.get(column) or _like(was))
                         if column in self._of_items and not row.items:
                             raise ValueError("that row has no items, so this cell is of none")
                         new = Correction(*key, was, now)
@@ -78,15 +75,16 @@ class Corrections:
                             raise ValueError(f"another item of {row.id} gives it another value")
                     except ValueError as error:
                         mistakes.append(f"row {record.number}, {column}: {error}")
-        mistakes += [f"row {e.number}: no row has the id {id!r}" for id, e in edited.items()]
+        mistakes += edited.unmatched()
         if mistakes[_LISTED:]:
             mistakes[_LISTED:] = [f"and {len(mistakes) - _LISTED:,} more"]
         if mistakes:
             raise InputError(f"the corrections {path}: {'; '.join(mistakes)}; mend that")
         if not found:
             can = f"only these columns can be corrected: {', '.join(columns)}"
-            raise InputError(f"the corrections {path} change nothing; {can}")
-        return list(found.values()), list(differ)
+            said = "; ".join([can, *edited.warnings()])
+            raise InputError(f"the corrections {path} change nothing; {said}")
+        return list(found.values()), list(edited.warnings())
 
     def applied(self, rows: Iterable[Row], corrections: Sequence[Correction]) -> Iterator[Row]:
         """The rows with these cells, each where the table's filters now leave it."""
@@ -135,49 +133,9 @@ def specs_of(settings: Settings) -> Sequence[StageSpec]:
     return settings.stages or [StageSpec(kind="read", name=WORK, fields=settings.fields)]
 
 
-def _edited_inputs(row: Row, record: Record) -> Iterator[str]:
-    """The export gives an input's column another name where it has one of its own."""
-    for name, was in row.input.items():
-        shown = f"input_{name}" if f"input_{name}" in record.values else name
-        if shown in record.values and not _unchanged(record.values[shown], was):
-            yield name
-
-
-def _by_id(path: Path, id_name: str, columns: Sequence[str]) -> dict[str, Record]:
-    if not columns:
-        raise InputError("that run filled no columns, so it has no cells to correct")
-    records: dict[str, Record] = {}
-    sheets: list[str | None] = []
-    for record in records_of(path, lambda _: None):
-        sheets = sheets or [record.sheet]
-        if record.sheet != sheets[0] and id_name not in record.values:  # the sheet of counts
-            continue
-        id = _plain(record.values.get(id_name))
-        problem = record.problem or (not id and f"it has no {id_name}")
-        if problem := problem or (id in records and f"row {records[id].number} has the same id"):
-            raise InputError(f"the corrections {path}, row {record.number}: {problem}; mend that")
-        records[id] = record
-    return records
-
-
-def _text(given: Any) -> str:
-    """Without what a spreadsheet, or the export for one, adds."""
-    if isinstance(given, float) and given.is_integer():
-        given = int(given)
-    return _GUARD.sub("", as_text(given))
-
-
-def _plain(given: Any) -> str:
-    return " ".join(printable(_text(given)).split())
-
-
-def _unchanged(given: Any, was: Any) -> bool:
-    now, before = _plain(given), _plain(was)
-    if cut := _CUT.search(now):
-        return before.startswith(now[: cut.start()])
-    if isinstance(was, str) and not isinstance(given, str | None):  # a spreadsheet saw a number
-        return now.lower() == before.lower() or number_of(given) == number_of(was) is not None
-    return now == before
+def _lines(row: Row) -> list[tuple[str, Mapping[str, Cell]]]:
+    """As it is exported: once for each item, or once."""
+    return list(row.each_item()) or [(row.id, {})]
 
 
 def _same(now: Any, was: Any) -> bool:
@@ -189,9 +147,9 @@ def _like(value: Any) -> schemas.Schema:
     return {"type": _KINDS.get(type(value), "string")} if value is not None else {}
 
 
-def _valid(given: Any, schema: Mapping[str, Any]) -> Any:
+def _valid(text: str, schema: Mapping[str, Any]) -> Any:
     """An empty cell takes the value out."""
-    if not (text := _text(given)):
+    if not text:
         return None
     value = _as(text, schema)
     # A column's own schema has no definitions, so what its parts refer to is not checked.

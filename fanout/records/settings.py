@@ -81,7 +81,7 @@ class Settings(BaseModel):
     id_column: str | None = None
     from_run: tuple[str, ...] = ()
     corrections: tuple[Correction, ...] = ()
-    uncorrected: tuple[str, ...] = ()  # the input's columns that differed in their file
+    uncorrected: tuple[str, ...] = ()  # warnings of what else differed in their file
     pack: _Count | None = None
     max_steps: _Count = 8
     rounds: _Count = 3

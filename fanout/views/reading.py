@@ -101,7 +101,7 @@ class _Reader:
             warnings=[
                 *self._notes("warning"),
                 *answer.warnings,
-                *_uncorrected_warning(settings),
+                *settings.uncorrected,
                 *self._state_warnings(tasks),
                 *_unbacked_warning(self._ids("json_extract(remarks, '$.unbacked')")),
                 *_models_warning(trusted),
@@ -240,11 +240,6 @@ class _Reader:
 
     def _notes(self, kind: notes.Kind) -> dict[str, Any]:
         return notes.get(self._journal, self._run["id"], kind)
-
-
-def _uncorrected_warning(settings: Settings) -> Iterator[str]:
-    if names := ", ".join(settings.uncorrected):
-        yield f"the input's own columns cannot be corrected, so edits to these are ignored: {names}"
 
 
 def _unbacked_warning(tasks: list[str]) -> Iterator[str]:

@@ -3,13 +3,14 @@
 import csv
 import json
 import re
+import subprocess
 from collections import Counter
 
 import openpyxl
 import pytest
 
 from fanout import Correction, InputError
-from fanout.stages import Answer, Count, Extract, Keep, Where
+from fanout.stages import Answer, Count, Extract, Keep, Map, Where
 from tests.pipeline.labeller import INTENTS, counted, intent_of, knowing, records, tickets
 
 GOAL = "What should we fix first?"
@@ -61,9 +62,12 @@ def edited(coordinator, tmp_path):
             path.write_text("\n".join(json.dumps(r | changes.get(r["id"], {})) for r in rows))
         else:
             with path.open(encoding="utf-8-sig", newline="") as file:
-                rows = [row | changes.get(row["id"], {}) for row in csv.DictReader(file)]
+                read = csv.DictReader(file)
+                read.fieldnames = [each.lstrip("'") for each in read.fieldnames]
+                rows = [row | changes.get(row["id"], {}) for row in read]
             with path.open("w", newline="") as file:
-                csv.writer(file, delimiter=";").writerows([rows[0], *(r.values() for r in rows)])
+                header = [re.sub("^=", "'=", each) for each in rows[0]]
+                csv.writer(file, delimiter=";").writerows([header, *(r.values() for r in rows)])
         return path
 
     return edit
@@ -105,6 +109,89 @@ def test_five_cells_are_corrected_and_the_rest_keep_their_evidence(
     assert row["urgent_quote"].endswith("late delivery") and report.citations
     assert coordinator.ask_sync(report.run, "And?").corrections == report.corrections
     assert coordinator.report(run.run).counts == run.counts
+
+
+RISKY = [*SAYS, "1e5", "3/4", "50%", "$1,200.50", "12:30", "(5)", "true", "1.10", "日本", "\ufffe"]
+IN_UTF8 = "44,34,76"
+
+
+@pytest.fixture
+def risky(coordinator, provider):
+    """A run whose ids, cells and one column's name are all that spreadsheets like to rewrite."""
+
+    def cells(text, call):
+        n = int(text.split()[-1])
+        return {"says": RISKY[n], "=size": [0.1 + 0.2, 12345678901234567890, 2.0][n % 3]}
+
+    provider.script = knowing(cells)
+    table = [{"ticket": f"{n:04}", "body": f"Order {n}"} for n in range(len(RISKY))]
+    fields = {"properties": {"says": {"type": "string"}, "=size": {"type": "number"}}}
+    return coordinator.run_sync(GOAL, documents=table, fields=fields, answer=False, **TABLE)
+
+
+@pytest.mark.service
+@pytest.mark.filterwarnings("ignore:.*workbook")
+@pytest.mark.parametrize("saved", ["xlsx", f"csv:Text - txt - csv (StarCalc):{IN_UTF8}"])
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+def test_only_the_edits_count_once_libreoffice_has_saved_the_file(
+    coordinator, risky, edited, tmp_path, suffix, saved
+):
+    path = edited(risky.run, {"0002": {"says": "new"}, "0003": {"=size": 4}}, suffix)
+    reading = ["--infilter=CSV:59,34,76,1,,1033,false,true"] * (suffix == ".csv")
+    profile = f"-env:UserInstallation={(tmp_path.parent / 'soffice').as_uri()}"
+    convert = ["--headless", *reading, "--convert-to", saved, "--outdir", tmp_path / "saved", path]
+    subprocess.run(["soffice", profile, *convert], check=True, capture_output=True)
+    (again,) = (tmp_path / "saved").iterdir()
+    report = coordinator.ask_sync(risky.run, GOAL, corrections=again, answer=False)
+    assert [(each.id, each.now) for each in report.corrections] == [("0002", "new"), ("0003", 4)]
+
+
+def test_what_a_spreadsheet_rewrote_is_told_of_and_can_still_be_asked_for(
+    coordinator, risky, edited, tmp_path
+):
+    (path := tmp_path / "saved.csv").write_text("ID,Says,'=size\n2,7,5\n5,1/2/2024,2\n")
+    report = coordinator.ask_sync(risky.run, GOAL, corrections=path, answer=False)
+    assert report.corrections == [Correction("0002", "=size", 2.0, 5)]
+    assert "2 cells differed only" in report.warnings[-1] and "'007' as '7'" in report.warnings[-1]
+
+    path = edited(risky.run, {"0002": {"says": "7"}}, ".jsonl")
+    report = coordinator.ask_sync(risky.run, GOAL, corrections=path, answer=False)
+    assert report.corrections == [Correction("0002", "says", "007", "7")]
+
+
+def test_an_id_that_could_be_of_two_rows_is_refused(coordinator, provider, tmp_path):
+    provider.script = knowing(cells)
+    table = [{"ticket": id, "body": "Order 1: refund"} for id in ("1.1", "1.10")]
+    stages = [Extract({"properties": COLUMNS}), Count()]
+    run = coordinator.run_sync(GOAL, documents=table, stages=stages, **TABLE)
+    (path := tmp_path / "saved.csv").write_text("id,says\n1.100,so\n")
+    with pytest.raises(InputError, match=r"no row has the id '1\.100'"):
+        coordinator.ask_sync(run.run, GOAL, corrections=path)
+
+
+def test_a_file_from_before_a_resume_does_not_empty_what_was_filled_since(
+    coordinator, provider, edited
+):
+    provider.script = knowing(lambda text, call: {"size": "?" if " 3 " in text else 1})
+    stages = [Extract({"properties": {"size": COLUMNS["size"]}, "required": ["size"]}), Count()]
+    run = coordinator.run_sync(GOAL, documents=tickets(5), stages=stages, **TABLE)
+    path = edited(run.run, {"T0": {"size": ""}})
+    provider.script = knowing(lambda text, call: {"size": 1})
+    assert coordinator.resume_sync(run.run, retry_excluded=True).status == "complete"
+    report = coordinator.ask_sync(run.run, GOAL, corrections=path, answer=False)
+    assert report.corrections == [Correction("T0", "size", 1, None)]
+    assert "1 empty cell took nothing out" in report.warnings[-1]
+
+
+@pytest.mark.filterwarnings("ignore:.*more than Excel")
+def test_a_cell_too_long_for_a_workbook_is_not_corrected_to_its_start(coordinator, edited):
+    async def add(row, ctx):
+        return {"long": "word " * 8000, "size": 1}
+
+    run = coordinator.run_sync(GOAL, documents=tickets(2), stages=[Map(add), Count()], **TABLE)
+    path = edited(run.run, {"T1": {"size": 2}}, ".xlsx")
+    report = coordinator.ask_sync(run.run, GOAL, corrections=path, answer=False)
+    assert report.corrections == [Correction("T1", "size", 1, 2)]
 
 
 def test_filters_are_applied_again(coordinator, first, edited):
