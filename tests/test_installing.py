@@ -35,8 +35,11 @@ def clone(tmp_path):
 
 
 @pytest.mark.service
-def test_the_readmes_first_command_answers_from_a_fresh_clone(clone):
-    assert "two AAA batteries" in run(["bash", "-c", readme_line("uv run fanout")], clone)
+def test_the_readmes_command_with_no_key_answers_from_a_fresh_clone(clone):
+    assert "two AAA batteries" in run(
+        ["bash", "-c", readme_line("uv run .* examples/meetings$")], clone
+    )
+    assert not (clone / ".venv" / "bin" / "pytest").exists()
 
 
 @pytest.mark.service

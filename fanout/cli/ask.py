@@ -14,16 +14,15 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN")
-    parser.add_argument("question", metavar="QUESTION")
-    text = "also draw the budget from this account (default: that run's)"
-    flags.add_budget(parser).add_argument("--account", metavar="NAME", help=text)
-    flags.add_model(parser, default="the one that wrote that run's answer")
-    flags.add_second_models(parser, workers=False)
+    flags.add_run(parser)
+    parser.add_argument("question", metavar="QUESTION", help="what to answer from its findings")
+    flags.add_common(parser, model="the one that wrote that run's answer")
     flags.add_answer(parser)
-    flags.add_rows(parser)
+    flags.add_rows(parser.add_argument_group("tables and counts"))
+    flags.add_accounting(parser, account="that run's")
+    flags.add_model_settings(parser.add_argument_group("the model's settings"))
+    flags.add_second_models(parser, workers=False)
     flags.add_pace(parser, workers=False)
-    flags.add_records(parser)
 
 
 def main(args: argparse.Namespace) -> int:

@@ -12,7 +12,7 @@ from fanout.records.text import counted, line
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN")
+    flags.add_run(parser)
     parser.add_argument("call", metavar="CALL", help="as the run printed it, such as c7")
     flags.add_journal(parser)
 

@@ -12,7 +12,7 @@ from fanout.records.text import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", metavar="RUN", nargs="*")
+    parser.add_argument("runs", metavar="RUN", nargs="*", help="the ids of the runs")
     text = "every run that ended before this day (UTC), but for those waiting for a person"
     parser.add_argument("--before", metavar="YYYY-MM-DD", type=date.fromisoformat, help=text)
     flags.add_journal(parser)

@@ -14,30 +14,71 @@ if TYPE_CHECKING:
     from fanout.models import Model
 
 _STRATEGIES = ("auto", "none", "plan-then-execute", "react", "reflect")
+_DEFAULT_MODEL = "FANOUT_MODEL, else extractive"
 
 
-def add_journal(parser: argparse.ArgumentParser) -> None:
+def add_journal(parser: argparse._ActionsContainer) -> None:
     text = "the journal (default: FANOUT_JOURNAL, else in your data folder)"
     parser.add_argument("--journal", metavar="FILE", help=text)
 
 
-def add_json(parser: argparse.ArgumentParser) -> None:
+def add_json(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON on standard output")
 
 
-def add_budget(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+def add_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="the run's id, as `fanout runs` lists it")
+
+
+def add_common(parser: argparse.ArgumentParser, model: str = _DEFAULT_MODEL) -> None:
+    """What most runs need. It comes first in the help."""
+    group = parser.add_argument_group("common options")
+    _add_name(group, model)
+    _add_dollars(group)
+    text = "a name for the run; the same job under it resumes"
+    group.add_argument("--run-id", metavar="ID", help=text)
+    add_json(group)
+    add_journal(group)
+
+
+def add_budget(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("budget")
+    _add_dollars(group)
+    _add_tokens(group)
+
+
+def _add_dollars(group: argparse._ArgumentGroup) -> None:
+    text = "the most that it may spend; a paid model needs a budget"
+    group.add_argument("--budget", metavar="DOLLARS", help=text)
+
+
+def _add_tokens(group: argparse._ArgumentGroup) -> None:
+    group.add_argument("--budget-tokens", metavar="N", help="a budget in tokens, not dollars")
+
+
+def add_accounting(parser: argparse.ArgumentParser, account: str) -> None:
+    group = parser.add_argument_group("accounting")
     add = group.add_argument
-    add("--budget", metavar="DOLLARS", help="the cap; a paid model never runs without one")
-    add("--budget-tokens", metavar="N", help="the cap, in tokens")
-    return group
+    _add_tokens(group)
+    text = f"also draw the budget from this account (default: {account})"
+    add("--account", metavar="NAME", help=text)
+    add("--pipeline", metavar="NAME", help="the job's name, for metrics, spend and `last`")
+    add("--tag", metavar="KEY=VALUE", action="append", default=[], help="a key for `fanout spend`")
 
 
-def add_model(
-    parser: argparse.ArgumentParser, default: str = "FANOUT_MODEL, else extractive"
-) -> None:
-    add = parser.add_argument_group("model").add_argument
-    add("--model", metavar="NAME", help=f"NAME or PROVIDER:NAME (default: {default})")
+def add_model(parser: argparse.ArgumentParser, default: str = _DEFAULT_MODEL) -> None:
+    group = parser.add_argument_group("model")
+    _add_name(group, default)
+    add_model_settings(group)
+
+
+def _add_name(group: argparse._ArgumentGroup, default: str) -> None:
+    text = f"NAME or PROVIDER:NAME (default: {default})"
+    group.add_argument("--model", metavar="NAME", help=text)
+
+
+def add_model_settings(group: argparse._ArgumentGroup) -> None:
+    add = group.add_argument
     add("--base-url", metavar="URL", help="any server that speaks OpenAI's API")
     add("--api-key-env", metavar="VARIABLE", help="the variable that holds its key")
     add("--price", metavar="IN,OUT[,CACHED]", help="dollars per million tokens")
@@ -69,28 +110,28 @@ def add_second_models(parser: argparse.ArgumentParser, *, workers: bool = True) 
     title = "second models; without a provider's prefix they have the workers' address"
     add = parser.add_argument_group(title).add_argument
     add("--fallback-model", metavar="NAME", help="takes over in an outage")
-    add("--fallback-price", metavar="IN,OUT[,CACHED]")
+    add("--fallback-price", metavar="IN,OUT[,CACHED]", help="its price, if it is not listed")
     if workers:
         add("--escalation-model", metavar="NAME", help="tries a task again after a bad reply")
-        add("--escalation-price", metavar="IN,OUT[,CACHED]")
+        add("--escalation-price", metavar="IN,OUT[,CACHED]", help="its price, if it is not listed")
 
 
 def add_pace(parser: argparse.ArgumentParser, *, workers: bool = True) -> None:
     add = parser.add_argument_group("pace").add_argument
     add("--concurrency", metavar="N", type=int, help="calls in flight (16)")
     add("--timeout", metavar="SECONDS", type=float, help="the deadline of one call (120)")
-    add("--retries", metavar="N", type=int, help="for a call that fails in passing (3)")
+    add("--retries", metavar="N", type=int, help="further tries of a call that fails (3)")
     if workers:
         text = "after this long, stop work and merge what is trusted"
         add("--deadline", metavar="SECONDS", type=float, help=text)
         add("--share", metavar="AMOUNT", help="each worker's share, in place of the computed one")
         add("--no-wait", dest="wait", action="store_false", help="exit 5 while a batch is out")
-        text = "of batches, each of which can take a day (3)"
+        text = "the most waves of batches, each of which can take a day (3)"
         add("--max-waves", metavar="N", type=int, help=text)
         text = "read documents and run heavy tools on this Dask cluster"
         add("--cluster", metavar="ADDRESS", help=text)
     text = "record OpenTelemetry spans; start it with opentelemetry-instrument"
-    parser.add_argument("--otel", action="store_true", help=text)
+    add("--otel", action="store_true", help=text)
 
 
 def add_job(parser: argparse.ArgumentParser) -> None:
@@ -102,30 +143,29 @@ def add_job(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="files and folders; - is standard input",
     )
-    text = "also draw the budget from this account; see `fanout account`"
-    add_budget(parser).add_argument("--account", metavar="NAME", help=text)
-    add_model(parser)
-    add = parser.add_argument_group("half price").add_argument
-    add("--tier", choices=("flex", "batch"), help="slower calls, or batches that can take a day")
-    add("--tier-price", metavar="IN,OUT[,CACHED]", help="default: as listed, or half of --price")
-    add_second_models(parser)
-    add = parser.add_argument_group("coordinator's model, for planning and merging").add_argument
-    add("--coordinator-model", metavar="NAME", help="default: the workers'")
-    add("--coordinator-base-url", metavar="URL")
-    add("--coordinator-api-key-env", metavar="VARIABLE")
-    add("--coordinator-price", metavar="IN,OUT[,CACHED]")
+    add_common(parser)
+    _add_stages(parser)
+    add_answer(parser)
     add = parser.add_argument_group("documents").add_argument
     add("--include", metavar="PATTERN", action="append", help="read only files that match")
     add("--exclude", metavar="PATTERN", action="append", help="skip files that match")
-    add("--per-record", action="store_true", help="each record of a table is a row of its own")
     add("--ocr", action="store_true", help="read scans and pictures, with Tesseract")
     add("--no-quotes", dest="quotes", action="store_false", help="free text, with no quote check")
+    add = parser.add_argument_group("paying less").add_argument
     add("--sample", metavar="N", type=int, help="try N random documents, and project the full cost")
     add("--seed", metavar="N", type=int, help="for the sample and the order of funding (0)")
     add("--reuse", metavar="RUN", help="take over that run's results where nothing changed")
     add("--changes-since", metavar="RUN", help="answer about what has changed; RUN may be `last`")
-    add_answer(parser)
-    _add_stages(parser)
+    add("--tier", choices=("flex", "batch"), help="half price, for slower calls or for batches")
+    add("--tier-price", metavar="IN,OUT[,CACHED]", help="default: as listed, or half of --price")
+    add_accounting(parser, account="none")
+    add_model_settings(parser.add_argument_group("the model's settings"))
+    add_second_models(parser)
+    add = parser.add_argument_group("coordinator's model, for planning and merging").add_argument
+    add("--coordinator-model", metavar="NAME", help="default: the workers'")
+    add("--coordinator-base-url", metavar="URL", help="its server")
+    add("--coordinator-api-key-env", metavar="VARIABLE", help="the variable that holds its key")
+    add("--coordinator-price", metavar="IN,OUT[,CACHED]", help="its price, if it is not listed")
     add = parser.add_argument_group("tasks and tools").add_argument
     add("--plan", dest="tasks", metavar="FILE", help="your own tasks, as JSON or JSON Lines")
     add("--strategy", choices=_STRATEGIES, help="how the goal is split (auto)")
@@ -134,7 +174,6 @@ def add_job(parser: argparse.ArgumentParser) -> None:
     add("--max-steps", metavar="N", type=int, help="each worker's step cap (8)")
     add("--approve-writes", action="store_true", help="writes wait for a person too")
     add_pace(parser)
-    add_records(parser)
 
 
 def add_answer(parser: argparse.ArgumentParser) -> None:
@@ -144,29 +183,19 @@ def add_answer(parser: argparse.ArgumentParser) -> None:
     add("--outline", metavar="FILE", help="Markdown headings to follow, with any notes under them")
 
 
-def add_records(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("records").add_argument
-    add("--run-id", metavar="ID", help="a name for the run; the same job under it resumes")
-    add("--pipeline", metavar="NAME", help="the label on metrics (default)")
-    add("--tag", metavar="KEY=VALUE", action="append", default=[], help="a key for `fanout spend`")
-    add_journal(parser)
-    add_json(parser)
-
-
-def add_rows(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+def add_rows(group: argparse._ArgumentGroup) -> None:
     """Those that need no reading."""
-    group = parser.add_argument_group("rows and stages")
     add = group.add_argument
     add("--where", metavar="CONDITION", action="append", help="keep rows by code: 'animals>=20'")
     add("--by", metavar="COLUMN", action="append", help="count by it; repeat it to cross-tabulate")
     text = "stop after the rows and counts"
     add("--no-answer", dest="answer", action="store_false", default=None, help=text)
     add("--corrections", metavar="FILE", help="the earlier run's rows, with cells that you edited")
-    return group
 
 
 def _add_stages(parser: argparse.ArgumentParser) -> None:
-    add = add_rows(parser).add_argument
+    group = parser.add_argument_group("tables and counts")
+    add = group.add_argument
     add(
         "--text-column",
         dest="text_columns",
@@ -175,13 +204,15 @@ def _add_stages(parser: argparse.ArgumentParser) -> None:
         help="a column that models read (default: all)",
     )
     add("--id-column", metavar="NAME", help="the column that names each record")
-    add("--keep", metavar="QUESTION", help="a model screens each row, and only no is left out")
+    add("--per-record", action="store_true", help="each record of a table is a row of its own")
+    add("--keep", metavar="QUESTION", help="a model screens each row; only `no` is filtered out")
     add("--fields", metavar="FILE", help="a JSON Schema of columns to fill for each row")
     add("--themes", metavar="QUESTION", help="find themes, and give each row one")
     add("--codebook", metavar="FILE", help="take the themes from this CSV of theme,description")
-    add("--stages", metavar="FILE", help="the stages as TOML, in place of the flags above")
-    add("--pack", metavar="N", type=int, help="at most this many rows in one call (64)")
+    add_rows(group)
     add("--from-run", metavar="RUN", action="append", help="work on the rows that this run kept")
+    add("--stages", metavar="FILE", help="the stages as TOML, in place of their flags")
+    add("--pack", metavar="N", type=int, help="at most this many rows in one call (64)")
 
 
 def goal_of(args: argparse.Namespace) -> str:

@@ -75,7 +75,16 @@ def _dispatch(words: list[str]) -> int:
     parser = _Parser(prog=f"fanout {name}", description=COMMANDS[name], allow_abbrev=False)
     command = importlib.import_module(f"fanout.cli.{name}")
     command.add_arguments(parser)
+    parser.usage = _usage(parser)
     return int(command.main(parser.parse_intermixed_args(words[1:])))
+
+
+def _usage(parser: argparse.ArgumentParser) -> str:
+    """One line. argparse's own spells out every option, and would fill the first screen."""
+    forms: dict[object, str] = {None: "{}", "?": "[{}]", "*": "[{}...]"}
+    given = (each for each in parser._actions if not each.option_strings)
+    names = (forms[each.nargs].format(each.metavar) for each in given)
+    return " ".join([parser.prog, *names, "[options]"])
 
 
 def _without_a_command(words: list[str]) -> int:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN")
+    flags.add_run(parser)
     add("--ocr", action="store_true", default=None, help="also read scans and pictures")
     add("--run-id", metavar="ID", help="a name for the new run")
     flags.add_budget(parser)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN")
+    flags.add_run(parser)
     add(
         "--add-budget",
         metavar="X",

@@ -17,7 +17,7 @@ _EXPORTS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN")
+    flags.add_run(parser)
     flags.add_json(parser)
     text = "list what the checks took out of the models' replies, and why"
     parser.add_argument("--dropped", action="store_true", help=text)

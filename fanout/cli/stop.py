@@ -17,7 +17,7 @@ _LOOK_EVERY = 0.1  # seconds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN")
+    flags.add_run(parser)
     flags.add_journal(parser)
 
 
