@@ -55,7 +55,9 @@ class Labeller:
         if call.model == "test" and call.number in self.outage:
             return Fault(503)
         if dice.random() < self.odd:
-            return dice.choice(FAULTS if stage in ("keep", "intent", "theme") else FAULTS[:3])
+            fault = dice.choice(FAULTS if stage in ("keep", "intent", "theme") else FAULTS[:3])
+            # No provider bills a line of a batch that it reports as failed.
+            return FAULTS[0] if call.tier == "batch" and isinstance(fault, Fault) else fault
         if stage is None:
             return None
         if any("forbidden" in text for text in texts.values()) and stage != "length":
@@ -209,17 +211,6 @@ def test_any_mix_of_features_keeps_the_four_promises(seed, journal, monkeypatch)
             tight = coordinator.account("team").spent + max(least, budget * 3 / 4)
             coordinator.account("team", budget=tight.quantize(Decimal("1e-9")))
         job |= {"budget": budget, "run_id": "r"}
-        print(
-            len(table),
-            [type(s).__name__ for s in stages],
-            options,
-            pace,
-            budget,
-            bool(code),
-            api,
-            block,
-            labeller.odd,
-        )
         more, kills, followed = None, 0, False
 
         def drive(crash=None):
@@ -233,7 +224,6 @@ def test_any_mix_of_features_keeps_the_four_promises(seed, journal, monkeypatch)
 
         def check():
             report = coordinator.report("r")
-            print(report.status, report.error, report.cost.total, provider.requests, more)
             assert report.cost.budget == budget
             assert_the_cap_holds(coordinator, provider)
             assert_nothing_is_silently_missing(report, table, stages, provider)
