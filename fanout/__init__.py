@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from fanout.records.approvals import Pending
     from fanout.records.chains import chain_success, max_chain
     from fanout.records.errors import Excluded, FanoutError, InputError, JournalError, RunBusy
-    from fanout.records.estimates import Estimate, PlannedStage, PlannedTask
+    from fanout.records.estimates import Alternative, Estimate, PlannedStage, PlannedTask
     from fanout.records.events import Event
     from fanout.records.messages import Message, ToolCall
     from fanout.records.plan import Plan, Task
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
         tool,
     )
     from fanout.tools.runbooks import Walk, runbook
-    from fanout.tools.state import StateHandle
+    from fanout.tools.state import Proposal, StateHandle
     from fanout.views.metrics import Metrics
     from fanout.views.report import (
         BatchReport,
@@ -79,7 +79,7 @@ _HOMES = {
     "fanout.records.approvals": "Pending",
     "fanout.records.chains": "chain_success max_chain",
     "fanout.records.errors": "Excluded FanoutError InputError JournalError RunBusy",
-    "fanout.records.estimates": "Estimate PlannedStage PlannedTask",
+    "fanout.records.estimates": "Alternative Estimate PlannedStage PlannedTask",
     "fanout.rows.counts": "Counts Group",
     "fanout.records.events": "Event",
     "fanout.records.messages": "Message ToolCall",
@@ -88,11 +88,10 @@ _HOMES = {
     "fanout.records.strategies": "Shape Strategy choose_strategy",
     "fanout.tools": "Absent McpServer Observation Tool ToolContext ToolError ToolResult tool",
     "fanout.tools.runbooks": "Walk runbook",
-    "fanout.tools.state": "StateHandle",
+    "fanout.tools.state": "Proposal StateHandle",
     "fanout.views.metrics": "Metrics",
     "fanout.views.report": (
-        "BatchReport "
-        "Bill CaveatReport CitationReport Dropped Finish NextStep Projection Report "
+        "BatchReport Bill CaveatReport CitationReport Dropped Finish NextStep Projection Report "
         "StageReport TaskReport"
     ),
     "fanout.views.runs": "RunSummary",
@@ -109,6 +108,7 @@ __all__ = [
     "Absent",
     "Account",
     "Agent",
+    "Alternative",
     "BatchReport",
     "Bill",
     "Caveat",
@@ -144,6 +144,7 @@ __all__ = [
     "PlannedTask",
     "Projection",
     "Prompts",
+    "Proposal",
     "Quote",
     "Reason",
     "Removal",

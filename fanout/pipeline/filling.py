@@ -120,7 +120,7 @@ class Filling(RowStage):
     def cost(self, pack: Sequence[Question]) -> Cost:
         parts = [each.part for each in pack]
         packed = self.is_packed(parts[0])
-        count, size = self._sizes[packed, not all(map(_is_short, parts))]
+        count, size = self._sizes[packed, not all(map(is_short, parts))]
         count += sum(part.tokens for part in parts) + _FENCE_TOKENS * len(parts)
         # The margin covers a document's name, and the escapes that keep a text inside its fence.
         size += sum(part.bytes for part in parts) * 101 // 100 + _FENCE_BYTES * len(parts)
@@ -162,7 +162,7 @@ class Filling(RowStage):
         readings, model = [], None
         for part, each in zip(parts, known, strict=True):
             if each is not None:
-                own, model = _is_short(part), each.model
+                own, model = is_short(part), each.model
                 readings += readings_of(each.result, part.number, model, own=own, source=source)
         whole = None not in known
         if self.form.lists:
@@ -186,7 +186,7 @@ class Filling(RowStage):
         }
 
     def _reply(self, part: Part) -> int:
-        quotes = self._instructions.quotes and not _is_short(part)
+        quotes = self._instructions.quotes and not is_short(part)
         return self.form.reply_tokens(part.tokens, quotes=quotes)
 
 
@@ -230,5 +230,5 @@ def mark_of(spec: StageSpec, terms: Terms, settings: Settings, *asked: object) -
     return mark([spec.kind, reading, json.dumps(asked)])
 
 
-def _is_short(part: Part) -> bool:
+def is_short(part: Part) -> bool:
     return part.of == 1 and part.end - part.start <= OWN_EVIDENCE

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
@@ -20,7 +19,7 @@ from fanout.records.stages import StageSpec
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import counted
 from fanout.rows.conditions import Condition
-from fanout.rows.table import Row
+from fanout.rows.table import Row, no_column
 from fanout.run.estimates import estimate
 from fanout.run.follow_up import FollowUp
 from fanout.run.job import Job
@@ -46,9 +45,7 @@ def stages_after(
     except ValueError as error:
         raise InputError(f"{option('where')}: {error}") from None
     for name in (name for name in (*tested, *by) if name not in known):
-        near = difflib.get_close_matches(name, known, 1)
-        hint = f"did you mean {near[0]!r}?" if near else f"the columns are {', '.join(known[:30])}"
-        raise InputError(f"there is no column {name!r}; {hint}")
+        raise InputError(no_column(name, known))
     counts = [tuple(by)] if by else []
     while specs and not specs[-1].for_each_row:
         if (last := specs.pop()).by or last.kind == "count":

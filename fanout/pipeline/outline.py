@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -31,7 +30,7 @@ from fanout.records.spelling import option
 from fanout.records.strategies import STRATEGIES
 from fanout.records.tasks import TaskState
 from fanout.records.text import counted
-from fanout.rows.table import Column
+from fanout.rows.table import Column, no_column
 from fanout.run.estimates import amounts_of, with_loads
 from fanout.run.job import Job
 from fanout.run.loads import Load
@@ -197,14 +196,10 @@ class PipelineOutline:
             known = [*intake.inputs, *columns]
             if name in known:
                 return
-            hint = (
-                f"the columns are {', '.join(known[:30])}" if known else "no stage before makes it"
-            )
-            if near := difflib.get_close_matches(name, known, 1):
-                hint = f"did you mean {near[0]!r}?"
-            elif not intake.inputs and any(is_table(Path(each)) for each in intake.documents):
+            hint = None
+            if not intake.inputs and any(is_table(Path(each)) for each in intake.documents):
                 hint = f"to read a table's records as rows, give {option('per_record')}"
-            raise InputError(f"{who}: there is no column {name!r}; {hint}")
+            raise InputError(f"{who}: {no_column(name, known, hint)}")
 
         for name in settings.text_columns:
             require(name, option("text_columns"))

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 from fanout.gate import Terms
-from fanout.pipeline.filling import Filling
+from fanout.pipeline.filling import Filling, is_short
 from fanout.pipeline.stage import Known, Question
 from fanout.records.documents import Part
 from fanout.records.plan import Task
@@ -19,7 +19,6 @@ from fanout.run.stage import Cost, Results
 from fanout.run.working import Work
 from fanout.workers import Brief, Briefing, Caller, Worker
 from fanout.workers.forms import Form
-from fanout.workers.packs import OWN_EVIDENCE
 from merge import Finding, Quote, Removal, Result, Trusted, Verdict
 from merge.citations import defuse
 from merge.findings import render
@@ -52,7 +51,7 @@ class Reading(Filling):
         return []
 
     def is_packed(self, part: Part) -> bool:
-        return self._packs and part.of == 1 and part.end - part.start <= OWN_EVIDENCE
+        return self._packs and is_short(part)
 
     def cost(self, pack: Sequence[Question]) -> Cost:
         if self.is_packed(pack[0].part):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -89,3 +90,11 @@ def as_text(value: Any) -> str:
         return ""
     text = value.strip() if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return storable(text)
+
+
+def no_column(name: str, known: Sequence[str], hint: str | None = None) -> str:
+    """What to say of a name that is not `known`. A likely misspelling comes before any `hint`."""
+    if near := difflib.get_close_matches(name, known, 1):
+        hint = f"did you mean {near[0]!r}?"
+    listed = f"the columns are {', '.join(known[:30])}" if known else "no stage before makes it"
+    return f"there is no column {name!r}; {hint or listed}"

@@ -1,6 +1,7 @@
 """Types reach the user."""
 
 import dataclasses
+import enum
 import inspect
 import re
 import subprocess
@@ -9,6 +10,7 @@ import typing
 
 import pytest
 
+import budgets
 import fanout
 from fanout import Coordinator, InputError
 from fanout.coordinator.options import Options
@@ -58,16 +60,22 @@ def test_a_type_checker_follows_a_users_program():
     assert checked.returncode == 0, checked.stdout
 
 
-def test_every_type_in_a_report_or_a_result_can_be_imported():
-    seen, waiting = set(), [fanout.Report, fanout.Result, fanout.Trusted, fanout.Message]
+def test_every_type_that_a_user_is_handed_can_be_imported():
+    seen = set()
+    waiting = [fanout.Report, fanout.Result, fanout.Trusted, fanout.Message, fanout.Pending]
+    for owner in (Coordinator, fanout.Running, fanout.StateHandle):
+        methods = [each for name, each in vars(owner).items() if not name.startswith("_")]
+        waiting += [typing.get_type_hints(each).get("return") for each in filter(callable, methods)]
     while waiting:
         kind = waiting.pop()
         waiting += typing.get_args(kind)
-        if dataclasses.is_dataclass(kind) and kind not in seen:
+        kind = typing.get_origin(kind) or kind
+        if (dataclasses.is_dataclass(kind) or isinstance(kind, enum.EnumType)) and kind not in seen:
             seen.add(kind)
             waiting += typing.get_type_hints(kind).values()
-    assert len(seen) > 15
-    assert {kind for kind in seen if getattr(fanout, kind.__name__, None) is not kind} == set()
+    assert {fanout.Estimate, fanout.Alternative, fanout.Proposal, fanout.Quote} < seen
+    public = {getattr(package, name) for package in (fanout, budgets) for name in package.__all__}
+    assert seen - public == set()
 
 
 def test_the_docstring_of_run_describes_every_option():
