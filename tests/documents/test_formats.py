@@ -1,10 +1,13 @@
 import json
+import sys
 from pathlib import Path
 
 import pytest
 
+from fanout import InputError
 from fanout.documents import File, find, parts, programs
 from fanout.documents.extracts import Unreadable
+from fanout.documents.records import records_of
 from tests.documents.samples import SCAN, compound, extract, pdf, place, read_now, zipped
 
 SHARED = Path(__file__).parents[3] / "shared/data/files"
@@ -156,3 +159,12 @@ def test_captions_become_turns_with_speakers():
 def test_a_blank_file_is_called_empty_and_not_sent_to_ocr(name, data):
     with pytest.raises(Unreadable, match=r"^empty file; fill it or remove it$"):
         extract(name, data)
+
+
+def test_without_its_extra_an_old_office_file_names_it(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "xlrd", None)
+    (book := tmp_path / "a.xls").write_bytes(compound({"Workbook": b"\x09\x08\x10\0"}))
+    with pytest.raises(Unreadable, match=r"install fanout-llm\[legacy\]"):
+        extract(book.name, book.read_bytes())
+    with pytest.raises(InputError, match=r"install fanout-llm\[legacy\]"):
+        list(records_of(book, print))

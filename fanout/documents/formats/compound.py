@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
+import importlib.util
 import io
-
-import olefile
 
 from fanout.documents.context import ReadContext
 from fanout.documents.extracts import Extracted, Unreadable
@@ -12,13 +11,22 @@ from fanout.documents.formats import converted
 
 LOCKED = "password protected; save a copy without the password"
 
+_EXTRA = ("compressed_rtf", "olefile", "xlrd")
 _WORD_FLAGS, _WORD_LOCKED = 11, 0x01
 
 
-def read(data: bytes, context: ReadContext) -> Extracted:
+def require_readable(data: bytes) -> None:
     # Office wraps a locked file of any age in this container.
     if "EncryptedPackage".encode("utf-16-le") in data:
         raise Unreadable(LOCKED)
+    if not all(map(importlib.util.find_spec, _EXTRA)):
+        raise Unreadable("old Office and Outlook files need an extra; install fanout-llm[legacy]")
+
+
+def read(data: bytes, context: ReadContext) -> Extracted:
+    require_readable(data)
+    import olefile
+
     with olefile.OleFileIO(io.BytesIO(data), raise_defects=olefile.DEFECT_INCORRECT) as storage:
         if storage.exists("__properties_version1.0"):
             from fanout.documents.formats import outlook

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fanout.documents.extracts import Unreadable, clean
-from fanout.documents.formats.compound import LOCKED
+from fanout.documents.formats.compound import LOCKED, require_readable
 from fanout.documents.formats.office import xlsx
 from fanout.documents.formats.office.package import Part, reference
 from fanout.documents.markup import figures
@@ -147,10 +147,9 @@ def _joined(runs: str | Sequence[tuple[str, object]]) -> str | None:
 
 
 def _xls(data: bytes) -> Iterator[Sheet]:
+    require_readable(data)
     import xlrd
 
-    if "EncryptedPackage".encode("utf-16-le") in data:
-        raise Unreadable(LOCKED)
     try:
         book = xlrd.open_workbook(
             file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO()
