@@ -56,6 +56,7 @@ from fanout.run.follow_up import FollowUp
 from fanout.run.job import Job, Marks, differences, mark
 from fanout.run.outline import Outline
 from fanout.run.planning import Planning
+from fanout.run.retries import ask_again
 from fanout.run.run import Run
 from fanout.run.waves import Waves
 from fanout.views.reading import read_report
@@ -305,6 +306,8 @@ class Driver:
                 await run.drive(until, stopped)
                 return bool(run.outbox)
 
+            if job.batched:
+                await ask_again(log, excluded=retry_excluded, topped_up=topped_up)
             await Waves(job, log, collector, asked_to_stop).drive(sitting)
 
     def _stop_requests(self, run: int) -> Callable[[], Interrupted | None]:

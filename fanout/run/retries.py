@@ -10,6 +10,13 @@ from fanout.records.tasks import TaskState
 from fanout.run.scheduler import reopen
 
 
+async def ask_again(log: RunLog, *, excluded: bool, topped_up: bool) -> None:
+    """For a run in waves. It comes first, since a batch that is out may delay the next sitting."""
+    for name in _asked(excluded, topped_up):
+        log.note("retry", name, time.time())
+    await log.flush()
+
+
 class Retries:
     """A run in `waves` may reach a task many sittings after a retry or a top-up was asked for.
 
@@ -18,15 +25,12 @@ class Retries:
 
     def __init__(self, log: RunLog, *, excluded: bool, topped_up: bool, waves: bool) -> None:
         self._log, self._waves = log, waves
-        asked = {"excluded": excluded, "topped_up": topped_up}
-        since = {name: time.time() for name, given in asked.items() if given}
-        for name, moment in since.items() if waves else ():
-            log.note("retry", name, moment)
         self._had: dict[str, Container[int]] = {
-            name: () if name in since else tasks.excluded_since(log.journal, log.run, moment)
-            for name, moment in (log.notes("retry") | since).items()
+            name: tasks.excluded_since(log.journal, log.run, moment)
+            for name, moment in log.notes("retry").items()
             if moment is not None
         }
+        self._had |= dict.fromkeys(_asked(excluded, topped_up), ())
         # Whatever the account has now, raised or renewed, is a top-up for a run that it cut short.
         if (log.notes("finish").get("") or {}).get("account"):
             self._had["topped_up"] = ()
@@ -46,3 +50,7 @@ class Retries:
     def end(self) -> None:
         for name in self._had if self._waves else ():
             self._log.note("retry", name, None)
+
+
+def _asked(excluded: bool, topped_up: bool) -> list[str]:
+    return ["excluded"] * excluded + ["topped_up"] * topped_up

@@ -176,16 +176,29 @@ async def test_a_creation_that_is_cancelled_is_sent_once_and_found(provider, bat
 
 @shapes
 @pytest.mark.parametrize("fault", [testing.Fault.drop(billed=False), testing.Fault(500)])
-async def test_a_request_that_was_lost_is_absent_once_it_cannot_be_on_its_way(
-    provider, batches, fault
+async def test_a_request_that_was_lost_is_absent_only_if_it_can_no_longer_arrive(
+    provider, batches, fault, api
 ):
     await submit(batches, lines_of(batches, word="Earlier"))
     submission, lines = await lose_creation(provider, batches, fault)
     await submit(batches, lines_of(batches, word="Later"))
     assert (await batches.find(submission, quiet_for=1)).passing
-    assert await batches.find(submission, quiet_for=LONG_AGO) == NeverCreated()
-    assert len(await collect(batches, (await batches.create(submission, lines)).id)) == 4
-    assert set(provider.submitted.values()) == {1}
+    found = await batches.find(submission, quiet_for=LONG_AGO)
+    if api == "messages":
+        assert found == InDoubt(found.reason, passing=False)
+        return
+    assert found == NeverCreated()
+    with pytest.raises(BatchError):
+        await batches.create(submission, lines)
+    assert len(provider.batches) == 2
+
+
+@pytest.mark.parametrize("api", ["chat"])
+@pytest.mark.parametrize("status", [403, 404])
+async def test_a_batch_whose_file_cannot_be_withdrawn_is_in_doubt(provider, batches, status):
+    submission, _ = await lose_creation(provider, batches, testing.Fault(500))
+    provider.batch_script = on("delete", testing.Fault(status))
+    assert not (await batches.find(submission, quiet_for=LONG_AGO)).passing
 
 
 @shapes
@@ -224,10 +237,14 @@ async def test_a_list_proves_absence_only_when_it_was_read_far_enough(provider, 
 
     async def found(*pages):
         provider.batch_script = on("list", *pages)
-        return await batches.find(Submission("n", 1, "ours", 9000), quiet_for=LONG_AGO)
+        return await batches.find(Submission("n", 1, file, 9000), quiet_for=LONG_AGO)
 
-    ours = page(9001, file="ours")
-    assert await found(page(9500, 1000, has_more=True), ours) == NeverCreated()
+    file = (await batches.prepare(lines_of(batches))).anchor
+    ours, old = page(9001, file=file), page(9500, 1000, has_more=True)
+    assert await found(old, old, ours) == NeverCreated()
+    file = (await batches.prepare(lines_of(batches))).anchor
+    ours = page(9001, file=file)
+    assert (await found(old, ours)).id == "b9001"  # it arrived just before its file was withdrawn
     assert (await found(page(1000, 2000, has_more=True), ours)).id == "b9001"
     assert (await found(page(9600, 9500, paging={"next_cursor": "2"}), ours)).id == "b9001"
     assert not (await found(page(has_more=True))).passing

@@ -48,6 +48,16 @@ def sizes(provider):
     return [len(batch.lines) for batch in provider.batches]
 
 
+def seen_through(coordinator, report, **options):
+    """A person says what only they can: that a batch which nobody can find was never made."""
+    for each in report.batches:
+        if each.state == "in_doubt":
+            assert "does not list it" in each.said
+            Coordinator(**options).resolve(report.run, each.batch, happened=False)
+            return coordinator.resume_sync(report.run, **options)
+    return report
+
+
 def once(operation, fault):
     left = [fault]
     return lambda asked: left.pop() if asked == operation and left else None
@@ -128,6 +138,18 @@ def test_after_the_last_wave_the_rest_is_merged_and_a_retry_goes_on(provider, ba
     report = batched.resume_sync(report.run, retry_excluded=True)
     assert (report.status, sizes(provider)) == ("complete", [3, 1])
     assert set(provider.submitted.values()) == {1}
+
+
+def test_a_retry_that_is_asked_for_while_a_batch_is_out_is_not_forgotten(provider, batched, notes):
+    provider.hold_batches, provider.script = True, [Fault(400), INVENTED]
+    out = batched.run_sync(GOAL, documents=notes(3), wait=False)
+    provider.batches[0].finish()
+    batched.resume_sync(out.run, wait=False)
+    waiting = batched.resume_sync(out.run, wait=False, retry_excluded=True)
+    assert (waiting.status, sizes(provider)) == ("submitted", [3, 1])
+    provider.batches[1].finish()
+    provider.hold_batches = False
+    assert (batched.resume_sync(out.run).status, sizes(provider)) == ("complete", [3, 1, 1])
 
 
 def test_a_task_that_no_wave_reached_stops_the_run(provider, batched, notes):
@@ -216,12 +238,17 @@ def test_a_full_queue_is_sent_smaller_batches(provider, batched, notes):
 @pytest.mark.parametrize("operation", ["upload", "create", "poll", "list", "results", "delete"])
 @pytest.mark.parametrize(
     "fault",
-    [Fault(500), Fault(500, billed=True), Fault.drop(), Fault(429)],
-    ids=["500", "500 after it is done", "dropped", "429"],
+    [Fault(500), Fault(500, billed=True), Fault.drop(), Fault(429), Fault(529)],
+    ids=["500", "500 after it is done", "dropped", "429", "529"],
 )
-def test_a_request_that_fails_once_repeats_no_line(operation, fault, provider, either, notes):
+def test_a_request_that_fails_once_repeats_no_line(
+    operation, fault, provider, either, shape, notes
+):
     provider.batch_script = once(operation, fault)
     report = either.run_sync(GOAL, documents=notes(3))
+    if (shape, operation, fault) == (SHAPES["anthropic"], "create", Fault(500)):
+        assert (report.status, sizes(provider)) == ("waiting", [])
+        report = seen_through(either, report)
     assert (report.status, report.cost.total) == ("complete", provider.bill)
     assert sizes(provider) == [3]
 
@@ -262,14 +289,30 @@ def test_a_running_batch_whose_id_was_lost_is_not_sent_again(provider, either, n
     assert (either.resume_sync(out.run).status, sizes(provider)) == ("complete", [3])
 
 
-def test_a_batch_that_is_not_listed_is_waited_for_first(provider, either, notes, monkeypatch):
+def test_a_batch_that_is_not_listed_is_waited_for_first(
+    provider, either, shape, notes, monkeypatch
+):
     monkeypatch.setattr(Batches, "grace", 3600)
     provider.batch_script = once("create", Fault.drop(billed=False))
     out = either.run_sync(GOAL, documents=notes(3), wait=False)
     report = either.resume_sync(out.run, wait=False)
     assert (report.status, sizes(provider)) == ("submitted", []) and report.batches[0].held > 0
     monkeypatch.setattr(Batches, "grace", 0)
-    assert (either.resume_sync(out.run).status, sizes(provider)) == ("complete", [3])
+    report = either.resume_sync(out.run)
+    assert report.status == ("complete" if shape == SHAPES["openai"] else "waiting")
+    assert (seen_through(either, report).status, sizes(provider)) == ("complete", [3])
+
+
+def test_a_batch_in_doubt_that_turns_up_is_collected(provider, model_for, notes):
+    model = model_for(provider, SHAPES["anthropic"], api_key="key")
+    coordinator = Coordinator(model, budget="5", tier="batch", backoff=0.001)
+    unlisted = Fault(200, {"data": [], "has_more": False})
+    provider.batch_script = {"create": Fault.drop(), "list": unlisted}.get
+    report = coordinator.run_sync(GOAL, documents=notes(3))
+    assert (report.status, sizes(provider)) == ("waiting", [3])
+    provider.batch_script = None
+    report = coordinator.resume_sync(report.run)
+    assert (report.status, report.cost.total, sizes(provider)) == ("complete", provider.bill, [3])
 
 
 def test_results_that_cannot_be_read_are_in_doubt_until_they_can(provider, either, notes):
@@ -388,6 +431,8 @@ def test_a_crash_at_every_commit_and_request_repeats_no_line(
                 break
             Metrics(kept).collect()
             report = coordinator.run_sync(GOAL, documents=documents, run_id="r", journal=kept)
+            if shape == SHAPES["anthropic"]:
+                report = seen_through(coordinator, report, journal=kept)
         assert (moment, report.status) == (moment, "complete")
         assert sorted(provider.submitted.values()) == [1] * 4, moment
         assert report.cost.total - report.cost.uncertain <= provider.bill <= report.cost.total

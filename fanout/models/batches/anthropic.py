@@ -143,6 +143,10 @@ class AnthropicBatches(Batches):
                 raise
         return None
 
+    async def _withdraw(self, submission: Submission) -> bool:
+        """The request has all of its lines with it."""
+        return False
+
     async def _cancel(self, id: str) -> Batch:
         return (await self._service.ask(_Job, "POST", f"{_path(id)}/cancel")).batch
 

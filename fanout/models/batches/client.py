@@ -111,13 +111,19 @@ class Batches(abc.ABC):
         after that, so nothing is `NeverCreated` within `grace`. `known` are the ids of batches
         that are certainly others, such as the run's own: Anthropic's cannot be told apart until
         they end.
+
+        No provider says how late a request can still take effect, so time alone proves nothing. A
+        submission that is not listed is withdrawn, and looked for once more.
         """
         found = await self._search(submission, known)
-        if isinstance(found, NeverCreated) and quiet_for < self.grace * (
-            1 + submission.lines / _MANY
-        ):
+        if not isinstance(found, NeverCreated):
+            return found
+        if quiet_for < self.grace * (1 + submission.lines / _MANY):
             return InDoubt("the batch is not listed, but may still be on its way", passing=True)
-        return found
+        if await self._withdraw(submission):
+            return await self._search(submission, known)
+        reason = "the request to create it got no clear answer, and the provider does not list it"
+        return InDoubt(reason, passing=False)
 
     @abc.abstractmethod
     async def poll(self, id: str) -> Batch:
@@ -181,6 +187,10 @@ class Batches(abc.ABC):
     async def _search(
         self, submission: Submission, known: Collection[str]
     ) -> Batch | NeverCreated | InDoubt: ...
+
+    @abc.abstractmethod
+    async def _withdraw(self, submission: Submission) -> bool:
+        """Make sure that no request which is still on its way can create it. False if we cannot."""
 
     @abc.abstractmethod
     async def _cancel(self, id: str) -> Batch: ...

@@ -12,10 +12,10 @@ from pydantic import BaseModel, Field
 
 from fanout.models import faults
 from fanout.models.batches.client import Batches, custom_id, not_run
-from fanout.models.batches.records import Batch, InDoubt, Line, NeverCreated, Submission
+from fanout.models.batches.records import Batch, BatchError, InDoubt, Line, NeverCreated, Submission
 from fanout.models.bodies import PATHS
 from fanout.models.exchange import Json
-from fanout.records.messages import Failure, Reply
+from fanout.records.messages import Failure, Fault, Reply
 from fanout.records.text import line as one_line
 
 _ENDED = ("completed", "failed", "expired", "cancelled")
@@ -107,6 +107,15 @@ class OpenAIBatches(Batches):
                 break
             query = {"cursor": cursor} if cursor else {"limit": "100", "after": page.data[-1].id}
         return InDoubt("the provider's list of batches could not be read to its end", passing=False)
+
+    async def _withdraw(self, submission: Submission) -> bool:
+        """A file that is not there may be another project's, whose batches this key cannot list."""
+        try:
+            return await self._service.delete(_path("files", submission.anchor))
+        except BatchError as error:
+            if error.failure.fault in (Fault.FATAL, Fault.REJECTED):
+                return False
+            raise
 
     async def _cancel(self, id: str) -> Batch:
         return self._batch(await self._service.ask(_Job, "POST", _path("batches", id) + "/cancel"))

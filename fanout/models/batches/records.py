@@ -54,7 +54,7 @@ class Batch:
 
 @dataclass(frozen=True, slots=True)
 class NeverCreated:
-    """The submission never became a batch, and no longer can. It is safe to create."""
+    """The submission never became a batch, and no longer can. Its lines may be prepared again."""
 
 
 @dataclass(frozen=True, slots=True)

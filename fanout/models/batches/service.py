@@ -30,6 +30,7 @@ T = TypeVar("T", bound=BaseModel)
 _TIMEOUT = httpx.Timeout(300, connect=30)
 _HEADERS = {"User-Agent": "fanout", "Accept-Encoding": "gzip"}
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
+_OVERLOADED = 529  # Anthropic's, for a request that it did not take on
 _QUEUE_FULL = re.compile(r"token_limit_exceeded|enqueued token limit", re.IGNORECASE)
 # The SDK sends these with OpenAI's key in live calls, and a batch belongs to the same project.
 _OPENAI_SCOPE = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
@@ -62,13 +63,15 @@ class Service:
             if rest.strip():
                 yield rest
 
-    async def delete(self, path: str) -> None:
+    async def delete(self, path: str) -> bool:
+        """False if it was not there."""
         try:
             async with self._response("DELETE", path):
-                pass
+                return True
         except BatchError as error:
             if error.failure.status != 404:
                 raise
+        return False
 
     def refusal(self, head: faults.ReplyHead, body: object) -> Failure:
         endpoint = self._endpoint
@@ -115,7 +118,8 @@ class Service:
         status, body = response.status_code, parse(data) or data.decode("utf-8", "replace")
         failure = self.refusal(faults.ReplyHead(status, response.headers), body)
         # A server can fail after it has done the work, and a batch is too much to risk.
-        return replace(failure, maybe_billed=creates and (status >= 500 or status in (408, 409)))
+        unclear = (status >= 500 and status != _OVERLOADED) or status in (408, 409)
+        return replace(failure, maybe_billed=creates and unclear)
 
     def _build(
         self, method: str, path: str, query: Mapping[str, str], sent: dict[str, Any]
