@@ -8,14 +8,15 @@ import signal
 import threading
 from collections.abc import Callable, Sequence
 
-from fanout.cli.output import command, money, print_report, say
+from fanout.cli.output import command, money, print_report, say, step_lines
 from fanout.cli.progress import Progress
 from fanout.coordinator.options import Watcher
 from fanout.host import CANCELLED
-from fanout.journal import Journal
+from fanout.journal import Journal, SqlRow, effects
 from fanout.records.errors import FanoutError, JournalError
 from fanout.records.text import line
 from fanout.views.bills import Tally
+from fanout.views.next_steps import steps_to_go_on
 from fanout.views.report import Report
 
 SUBMITTED = 5
@@ -36,7 +37,7 @@ def drive(args: argparse.Namespace, go: Callable[[Sequence[Watcher]], Report]) -
     except KeyboardInterrupt:
         if progress.run is not None:
             with contextlib.suppress(OSError):  # after a hangup there is no terminal to tell
-                say(line(f"Interrupted.{standing(args, progress.run)}"))
+                say_standing(args, progress.run, "Interrupted.")
         raise
     except JournalError as error:
         error.mid_run = progress.started
@@ -45,30 +46,29 @@ def drive(args: argparse.Namespace, go: Callable[[Sequence[Watcher]], Report]) -
     return _EXIT.get(report.status, 1)
 
 
-def standing(args: argparse.Namespace, run: str) -> str:
+def say_standing(args: argparse.Namespace, run: str, lead: str) -> None:
     """What a run has spent, and what to do next.
 
     It is from the journal, since the last events may never have been delivered.
     """
-    carry_on = f" To carry on: {command(args, 'resume', run)}"
-    waits = CANCELLED.set(lambda: True)
+    waits, told = CANCELLED.set(lambda: True), None
     try:
-        with Journal(args.journal) as journal:
-            stored = journal.run(run)
-            if stored["status"] == "running":  # its books could not be closed
-                return carry_on
-            bill = Tally(journal, stored).bill()
-    except FanoutError:
-        return carry_on
+        with contextlib.suppress(FanoutError), Journal(args.journal) as journal:
+            told = _standing(args, journal, journal.run(run))
     finally:
         CANCELLED.reset(waits)
+    first, *rest = told or [f"To see how to carry on: {command(args, 'show', run)}"]
+    say("\n".join([line(f"{lead} {first}"), *rest]))
+
+
+def _standing(args: argparse.Namespace, journal: Journal, run: SqlRow) -> list[str] | None:
+    if run["status"] == "running":  # its books could not be closed
+        return None
+    bill = Tally(journal, run).bill()
     total, uncertain = (money(amount, bill.unit) for amount in (bill.total, bill.uncertain))
-    spent = f" Spent {total}, of which {uncertain} is uncertain."
-    if stored["status"] == "submitted":
-        return f"{spent} Its batches go on.{carry_on} To cancel them: {command(args, 'stop', run)}"
-    if stored["status"] in ("interrupted", "planned"):
-        return spent + carry_on
-    return f"{spent} It had ended as {stored['status']}: {command(args, 'show', run)}"
+    steps = step_lines(steps_to_go_on(journal, run), effects.pending(journal, run["id"]))
+    ended = line(f"It had ended as {run['status']}: {command(args, 'show', run['name'])}")
+    return [f"Spent {total}, of which {uncertain} is uncertain.", *(list(steps) or [ended])]
 
 
 def _stop_on_termination() -> None:

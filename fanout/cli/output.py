@@ -233,11 +233,12 @@ def _bill(report: Report, args: argparse.Namespace) -> Iterator[str]:
 def step_lines(steps: Iterable[NextStep], pending: Iterable[Pending] = ()) -> Iterator[str]:
     calls = {each.call: each for each in pending}
     for step in steps:
-        if step.call is None:
+        if len(step.commands) < 2:
             yield line(": ".join([step.text, *step.commands]))
             continue
-        call = calls[step.call]
         yield line(f"{step.text}:")
-        yield line(f"  {call.tool} {json.dumps(call.arguments, ensure_ascii=False)}")
-        yield from (line(f"  earlier in this task: {effect}") for effect in call.earlier)
+        if step.call is not None:
+            call = calls[step.call]
+            yield line(f"  {call.tool} {json.dumps(call.arguments, ensure_ascii=False)}")
+            yield from (line(f"  earlier in this task: {effect}") for effect in call.earlier)
         yield from (f"    {each}" for each in step.commands)

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from fanout.cli.driving import SUBMITTED, standing
+    from fanout.cli.driving import SUBMITTED, say_standing
     from fanout.coordinator import Coordinator
     from fanout.journal import Journal, batches
 
@@ -30,7 +30,7 @@ def main(args: argparse.Namespace) -> int:
     with Journal(args.journal) as journal:
         had_batches = bool(batches.still_open(journal, journal.run(args.run)["id"]))
     if not coordinator.stop(args.run):
-        say(line(f"Run {args.run} is not running.{standing(args, args.run)}"))
+        say_standing(args, args.run, f"Run {args.run} is not running.")
         return 0
     waits = f"Its calls in flight have {TO_STOP} seconds to finish."
     say(line(f"Stopping run {args.run}. {_CANCELLING if had_batches else waits}"))
@@ -53,5 +53,5 @@ def main(args: argparse.Namespace) -> int:
                 return SUBMITTED
             coordinator.stop(args.run)
             time.sleep(_LOOK_EVERY)
-    say(line(f"Stopped.{standing(args, args.run)}"))
+    say_standing(args, args.run, "Stopped.")
     return 0

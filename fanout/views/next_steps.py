@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from budgets import Price, Unit
-from fanout.journal import Journal, SqlRow, accounts, codec, file, notes
+from fanout.journal import Journal, SqlRow, accounts, batches, codec, effects, file, notes
 from fanout.records.answers import FinalAnswer
 from fanout.records.approvals import Pending, Standing
 from fanout.records.settings import Earlier, Pace, Settings
@@ -42,31 +42,35 @@ def command(journal: Path, *words: str) -> str:
 
 def next_steps(journal: Journal, run: SqlRow, report: Report) -> list[NextStep]:
     """In the order in which to take them. A run that needs nothing has none."""
-    return list(_Steps(journal, run, report).all())
+    return steps_to_go_on(journal, run) or list(_Ended(journal, run, report).all())
+
+
+def steps_to_go_on(journal: Journal, run: SqlRow) -> list[NextStep]:
+    """There are none once it has ended. They need no report, which can be slow to read."""
+    ended = run["status"] in ("complete", "partial", "failed")
+    return [] if ended else list(_Steps(journal, run).to_go_on())
 
 
 class _Steps:
-    def __init__(self, journal: Journal, run: SqlRow, report: Report) -> None:
-        self._journal, self._run, self._report = journal, run, report
+    def __init__(self, journal: Journal, run: SqlRow) -> None:
+        self._journal, self._run = journal, run
         self._settings = Settings.model_validate_json(run["settings"])
         self._unit = Unit(run["unit"])
 
-    def all(self) -> Iterator[NextStep]:
-        report = self._report
-        yield from map(self._decide, report.pending)
+    def to_go_on(self) -> Iterator[NextStep]:
+        decisions = self._decisions()
+        yield from decisions
         yield from self._batches()
-        if report.status == "submitted":
+        if self._run["status"] == "submitted":
             yield self._resume("To collect what has ended, and go on", {})
             yield NextStep("wait", "Or, to cancel what is out", (self._command("stop"),))
-        elif report.status == "running":
+        elif self._run["status"] == "running":
             yield NextStep("wait", "To see how far it has come", (self._command("show"),))
-        elif report.status in ("waiting", "interrupted", "planned"):
-            yield self._resume("Then" if report.pending else "To carry on", {})
         else:
-            if report.finish is not None:
-                yield from self._finish(report.finish)
-            follows = self._settings.follows
-            yield from self._rerun() if follows is None else self._read_again(follows)
+            yield self._resume("Then" if decisions else "To carry on", {})
+
+    def _decisions(self) -> list[NextStep]:
+        return [self._decide(each) for each in effects.pending(self._journal, self._run["id"])]
 
     def _decide(self, call: Pending) -> NextStep:
         which = f"Call {call.call} of task {call.task}"
@@ -80,16 +84,53 @@ class _Steps:
         return NextStep("decide", text, commands, call.call)
 
     def _batches(self) -> Iterator[NextStep]:
-        for each in self._report.batches:
-            holds = self._unit.show(self._amount(each.held))
-            which = f"Batch {each.batch}, of {counted(each.calls, 'call')}, holds {holds}"
-            if each.state == "in_doubt":
+        held = batches.held(self._journal, self._run["id"])
+        for each in batches.still_open(self._journal, self._run["id"]):
+            name, holds = f"b{each['number']}", self._unit.show(held.get(each["number"], 0))
+            which = f"Batch {name}, of {counted(each['lines'], 'call')}, holds {holds}"
+            if each["state"] == "in_doubt":
                 choices = ("--happened", "--not-happened")
-                commands = tuple(self._command("resolve", each.batch, how) for how in choices)
-                text = f"{which} and is in doubt ({each.said}). Say whether the provider ran it"
+                commands = tuple(self._command("resolve", name, how) for how in choices)
+                text = (
+                    f"{which} and is in doubt ({each['said']}). Each resume looks for it again. "
+                    "To send its calls anew, say whether the provider ran it"
+                )
                 yield NextStep("decide", text, commands)
-            elif each.state in ("creating", "out"):
-                yield NextStep("wait", f"{which}. When last seen: {each.said or 'being created'}.")
+            else:
+                seen = each["said"] or "being created"
+                yield NextStep("wait", f"{which}. When last seen: {seen}.")
+
+    def _resume(self, purpose: str, options: Flags) -> NextStep:
+        settings = self._settings
+        from_file = [name for name in settings.code if name.startswith("tool ")]
+        if len(settings.code) == (len(from_file) if settings.tools_file else 0):
+            return NextStep("resume", purpose, (self._command("resume", *_flags(options)),))
+        # A journal cannot keep a program's functions, so the command line would refuse this run.
+        given = [
+            f"{name}={value!r}" for name, value in options.items() if name not in _OF_THE_MODEL
+        ]
+        text = f"{purpose}, call resume({', '.join([repr(self._run['name']), *given])})"
+        text += " in the program that started it, with the same code"
+        for name in options.keys() & _OF_THE_MODEL:
+            text += f" and a Model that has {name}={options[name]}"
+        return NextStep("resume", f"{text}.")
+
+    def _command(self, verb: str, *words: str) -> str:
+        return command(self._journal.path, verb, self._run["name"], *words)
+
+
+class _Ended(_Steps):
+    def __init__(self, journal: Journal, run: SqlRow, report: Report) -> None:
+        super().__init__(journal, run)
+        self._report = report
+
+    def all(self) -> Iterator[NextStep]:
+        yield from self._decisions()
+        yield from self._batches()
+        if self._report.finish is not None:
+            yield from self._finish(self._report.finish)
+        follows = self._settings.follows
+        yield from self._rerun() if follows is None else self._read_again(follows)
 
     def _finish(self, finish: Finish) -> Iterator[NextStep]:
         options: Flags = {}
@@ -131,27 +172,13 @@ class _Steps:
     def _raise_account(self, name: str) -> Iterator[NextStep]:
         """By the account as it is now, which may have been raised or renewed since."""
         books, needed = accounts.read(self._journal, name), self._note("finish")["needed"]
+        needed += books.kept
         if books.remaining < needed:
             budget = Unit.USD.exact(Unit.USD.round_up(books.spent + books.held + needed))
             wait = books.renews and f"Wait until it renews on {books.renews} (UTC), or raise"
             text = f"The account {name} has too little left. {wait or 'Raise'} it"
             raising = command(self._journal.path, "account", name, flag("budget"), budget)
             yield NextStep("raise", text, (raising,))
-
-    def _resume(self, purpose: str, options: Flags) -> NextStep:
-        settings = self._settings
-        from_file = [name for name in settings.code if name.startswith("tool ")]
-        if len(settings.code) == (len(from_file) if settings.tools_file else 0):
-            return NextStep("resume", purpose, (self._command("resume", *_flags(options)),))
-        # A journal cannot keep a program's functions, so the command line would refuse this run.
-        given = [
-            f"{name}={value!r}" for name, value in options.items() if name not in _OF_THE_MODEL
-        ]
-        text = f"{purpose}, call resume({', '.join([repr(self._run['name']), *given])})"
-        text += " in the program that started it, with the same code"
-        for name in options.keys() & _OF_THE_MODEL:
-            text += f" and a Model that has {name}={options[name]}"
-        return NextStep("resume", f"{text}.")
 
     def _rerun(self) -> Iterator[NextStep]:
         """A run's files are fixed when it starts, so any others need a new one."""
@@ -222,9 +249,6 @@ class _Steps:
             " WHERE tasks.run = ? AND verdict = 'timed_out' AND outcome = 'timed_out' LIMIT 1"
         )
         return self._journal.row(sql, self._run["id"]) is not None
-
-    def _command(self, verb: str, *words: str) -> str:
-        return command(self._journal.path, verb, self._run["name"], *words)
 
     def _amount(self, exact: Decimal) -> int:
         return self._unit.parse(exact) if exact else 0

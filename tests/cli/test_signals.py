@@ -157,7 +157,7 @@ def test_another_process_can_stop_a_run_and_waits_for_its_end(provider, held, jo
     held.go_on.set()
     assert stopper.wait(120) == 0
     spent = (
-        f"Stopped. Spent ${provider.bill:f}, of which $0 is uncertain. To carry on: fanout resume"
+        f"Stopped. Spent ${provider.bill:f}, of which $0 is uncertain.\nTo carry on: fanout resume"
     )
     assert spent in stopper.stderr.read()
     assert_stopped_for_nothing(provider, process, journal)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -9,6 +10,8 @@ from decimal import Decimal
 
 import pytest
 
+from fanout import Coordinator, Task
+from fanout.models.batches.client import Batches
 from fanout.testing import Fault
 
 GOAL = "What was decided?"
@@ -91,7 +94,42 @@ def test_a_signal_leaves_the_batch_running(job, provider, invoke):
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as process:
         said = process.communicate()[1]
     assert (process.returncode, provider.batches[0].state) == (130, "running")
-    assert "batch b1, of 4 calls" in said and "Its batches go on" in said
+    assert "batch b1, of 4 calls" in said and "to cancel what is out: fanout stop r1" in said
+
+
+@pytest.mark.parametrize("answer", ["--happened", "--not-happened"])
+@pytest.mark.parametrize("verb", ["resume", "stop"])
+def test_the_commands_printed_for_a_batch_in_doubt_can_be_pasted(
+    verb, answer, invoke, job, provider, monkeypatch
+):
+    def paste(said, words):
+        [shown] = [each for each in said.splitlines() if words in each]
+        return invoke(*shlex.split(shown[shown.index("fanout ") :])[1:])
+
+    monkeypatch.setattr(Batches, "grace", 0)
+    provider.batch_script = lambda asked: Fault.drop(billed=False) if asked == "create" else None
+    invoke("run", *job, "--model", "anthropic:test", "--tier", "batch", "--no-wait")
+    provider.batch_script = None
+    doubt = invoke(verb, "r1")
+    assert (doubt.status, provider.batches) == (4 if verb == "resume" else 0, [])
+
+    resolved = paste(doubt.err, answer)
+    assert (resolved.status, paste(resolved.err, "fanout resume").status) == (0, 0)
+    assert sorted(provider.submitted.values()) == [1] * 4
+
+
+def test_stop_offers_no_command_for_a_run_that_only_its_program_can_resume(
+    invoke, provider, model_for
+):
+    async def worker(task, ctx):
+        return await ctx.ask("Well?")
+
+    provider.hold_batches = True
+    coordinator = Coordinator(model_for(provider), budget="1", tier="batch", wait=False)
+    coordinator.run_sync(GOAL, tasks=[Task("a", "A")], worker=worker)
+    said = invoke("stop", "r1").err
+    assert "call resume('r1') in the program that started it" in said
+    assert "fanout resume" not in said
 
 
 def test_a_fallback_has_the_workers_address_and_not_their_price(invoke, job, provider):
