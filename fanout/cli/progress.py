@@ -80,7 +80,8 @@ class Progress:
             case "merging":
                 self._enter("merging", 0)
             case "account_waiting":
-                self._say(line(f"waiting: other runs have drawn the rest of {event['account']!r}"))
+                runs, account = ", ".join(event["runs"]), event["account"]
+                self._say(line(f"waiting: the rest of the account {account!r} is drawn by {runs}"))
             case "stopping":
                 self._phase = "stopping"
                 self._say(

@@ -19,19 +19,23 @@ from fanout.records.spelling import option
 _SLICES = 8  # a run takes this part of what nobody has drawn, beyond what it asks for
 
 # What each run has in flight in this period, and how far its ceiling is above what it has spent.
+# A batch may end in another period, so the reserve that is kept for its merge does not lapse.
 _CLAIMS = """
-SELECT run, sum(held) AS held, max(sum(held), sum(unspent)) AS claim,
-    max(waiting_since) AS waiting_since, sum(short) AS short, max(live) AS live
+SELECT run, (SELECT name FROM runs WHERE id = run) AS name, sum(held) AS held, sum(kept) AS kept,
+    max(sum(held) + sum(kept), sum(unspent)) AS claim, max(waiting_since) AS waiting_since,
+    sum(short) AS short, max(live) AS live, max(parent) AS parent
 FROM (
-    SELECT run, hold AS held, 0 AS unspent, NULL AS waiting_since, 0 AS short, 0 AS live
+    SELECT run, hold AS held, 0 AS kept, 0 AS unspent, NULL AS waiting_since, 0 AS short,
+        0 AS live, NULL AS parent
     FROM calls CROSS JOIN account_runs USING (run)
     WHERE state = 'sent' AND account = ?1 AND day >= ?2
     UNION ALL
-    SELECT run, 0, ceiling - (SELECT ifnull(sum(cost), 0) FROM spend WHERE run = draws.run),
-        waiting_since, short, 1
+    SELECT run, 0, iif(ceiling IS NULL, reserve, 0),
+        ifnull(ceiling - (SELECT ifnull(sum(cost), 0) FROM spend WHERE run = draws.run), 0),
+        waiting_since, short, ceiling IS NOT NULL, parent
     FROM draws CROSS JOIN account_runs USING (run)
-    WHERE account = ?1 AND (renews IS NULL OR renews > ?3)
-) GROUP BY run
+    WHERE account = ?1 AND (ceiling IS NULL OR renews IS NULL OR renews > ?3)
+) GROUP BY run ORDER BY claim DESC
 """
 
 
@@ -51,6 +55,11 @@ class Books:
         return sum(each["held"] for each in self.claims)
 
     @property
+    def kept(self) -> int:
+        """The part of what is drawn that is for merging the results of batches."""
+        return sum(each["kept"] for each in self.claims)
+
+    @property
     def drawn(self) -> int:
         return sum(each["claim"] for each in self.claims) - self.held
 
@@ -67,7 +76,9 @@ class Books:
 class Ask:
     """The ceilings that a run `has`, `needs` for what it has begun, and `wants` to begin more.
 
-    Its own budget is the `limit`. An `idle` run hands nothing back until it is answered.
+    Its own budget is the `limit`. An `idle` run hands nothing back until it is answered, and
+    waits for others if it is `patient`. It `keeps` so much while a batch of its is out. The code of
+    its `parent` started it.
     """
 
     has: int
@@ -75,6 +86,9 @@ class Ask:
     wants: int
     limit: int
     idle: bool
+    patient: bool
+    keeps: int
+    parent: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +114,11 @@ def today() -> date:
 def of_run(journal: Journal, run: int) -> str | None:
     row = journal.row("SELECT account FROM account_runs WHERE run = ?", run)
     return None if row is None else str(row[0])
+
+
+def kept_by(journal: Journal, run: int) -> int:
+    row = journal.row("SELECT reserve FROM draws WHERE run = ?", run)
+    return 0 if row is None else int(row[0])
 
 
 def put(journal: Journal, name: str, budget: int | None, per: Per | None) -> None:
@@ -139,7 +158,8 @@ def draw(journal: Journal, name: str, run: int, ask: Ask) -> Grant:
     """Move a run's ceiling, up or down, in one transaction.
 
     Idle runs that lack money form a line. What those ahead lack is kept for them, so that runs
-    with small shares cannot starve one with a large share.
+    with small shares cannot starve one with a large share. A run may be waiting for one that it
+    has started, so a run with a parent neither stands in line nor waits for any parent.
     """
     with journal.transaction():
         books, now = read(journal, name), time.time()
@@ -147,7 +167,10 @@ def draw(journal: Journal, name: str, run: int, ask: Ask) -> Grant:
         others = [each for each in books.claims if each["run"] != run]
         line = [each for each in others if each["waiting_since"] is not None]
         ahead = [each for each in line if since is None or each["waiting_since"] < since]
-        working = any(e["live"] and e["claim"] and e["waiting_since"] is None for e in others)
+        working = {e["run"] for e in others if e["live"] and e["claim"]}
+        working -= {each["run"] for each in line}
+        if any(each["run"] == ask.parent for each in others):
+            ahead, working = [], working - {ask.parent, *(each["parent"] for each in others)}
         ((spent,),) = journal.rows("SELECT ifnull(sum(cost), 0) FROM spend WHERE run = ?", run)
         reach = spent + books.budget - books.spent
         most = reach - sum(each["claim"] for each in others)
@@ -156,11 +179,12 @@ def draw(journal: Journal, name: str, run: int, ask: Ask) -> Grant:
         extra = 0 if line else max(most - asked, 0) // _SLICES
         ceiling = min(max(ask.has, ask.needs, min(asked + extra, in_turn)), most, ask.limit)
         lacks = ask.idle and ceiling < asked
-        waits = lacks and (working or bool(ahead))
+        waits = lacks and ask.patient and bool(working or ahead)
         journal.execute(
-            "INSERT OR REPLACE INTO draws SELECT ?1, ?2, ?3, ?4, ?5 EXCEPT SELECT * FROM draws",
+            "INSERT OR REPLACE INTO draws SELECT ?, ?, ?, ?, ?, ?, ? EXCEPT SELECT * FROM draws",
             *(run, ceiling, books.renews and books.renews.isoformat()),
             *((since or now, asked - ceiling) if waits else (None, 0)),
+            *(ask.keeps, ask.parent),
         )
     return Grant(books, ceiling, extra, reach, waits, final=lacks and not waits)
 

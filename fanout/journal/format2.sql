@@ -64,13 +64,15 @@ CREATE TABLE account_runs (run INTEGER PRIMARY KEY, account TEXT NOT NULL);
 CREATE TABLE account_days (
     account TEXT NOT NULL, day TEXT NOT NULL, spent INTEGER NOT NULL, PRIMARY KEY (account, day)
 ) WITHOUT ROWID;
--- One for each running run that is on an account.
+-- One for each run on an account that is running, or has a batch out.
 CREATE TABLE draws (
     run INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
-    ceiling INTEGER NOT NULL,
+    ceiling INTEGER,            -- NULL while its batches are waited for
     renews TEXT,                -- the day on which it lapses
     waiting_since REAL,         -- while the run can do nothing for want of `short` more
-    short INTEGER NOT NULL
+    short INTEGER NOT NULL,
+    reserve INTEGER NOT NULL,   -- what it keeps meanwhile, to merge their results
+    parent INTEGER              -- the run on this account whose code started it
 );
 
 CREATE TRIGGER run_put_on_account AFTER INSERT ON notes WHEN new.kind = 'account' BEGIN
@@ -82,7 +84,11 @@ WHEN new.day IS NOT NULL AND old.state = 'sent' BEGIN
     ON CONFLICT DO UPDATE SET spent = spent + excluded.spent;
 END;
 CREATE TRIGGER draw_ended AFTER UPDATE OF status ON runs WHEN new.status != 'running' BEGIN
-    DELETE FROM draws WHERE run = new.id;
+    DELETE FROM draws WHERE run = new.id AND NOT EXISTS (
+        SELECT 1 FROM batches WHERE run = new.id AND state IN ('creating', 'out', 'in_doubt')
+    );
+    UPDATE draws SET (ceiling, waiting_since, short, parent) = (NULL, NULL, 0, NULL)
+    WHERE run = new.id;
 END;
 
 -- The same in every copy of this journal, and in no other.

@@ -25,8 +25,6 @@ from merge import Reason, Result, Trusted, Untrusted, Verdict
 if TYPE_CHECKING:
     from fanout.run.run import Run
 
-SET_ASIDE = "it was set aside: the whole budget could not pay for it"
-
 
 class Block:
     """`states` are the tasks that its rows have so far. New ones are numbered from `position`."""
@@ -56,8 +54,9 @@ class Block:
             if state.verdict is None and not state.under_way and key in recall.known:
                 self._take_over(stage, state, pairs[state])
             elif state.verdict is None and state.row in aside and not state.under_way:
-                state.end(Reason.UNFUNDED, SET_ASIDE)
-                run.log.judge(state, Untrusted(state.id, Reason.UNFUNDED, SET_ASIDE))
+                note = f"it was set aside: {run.funds.whole} could not pay for it"
+                state.end(Reason.UNFUNDED, note)
+                run.log.judge(state, Untrusted(state.id, Reason.UNFUNDED, note))
             elif state.verdict is None:
                 askers.setdefault(key, state)
         todo = [
@@ -79,7 +78,7 @@ class Block:
                 run.log.judge(state, None)
         await run.log.flush()
         for row in rows:
-            self._settle(stage, row, tasks[row], asked[row])
+            self._settle(stage, row, tasks[row], asked[row], set_aside=row.rank in aside)
         return spent
 
     def cost_of(self, row: Row, stages: Sequence[RowStage]) -> int:
@@ -141,7 +140,13 @@ class Block:
         recall.learn(question.key, Known(trusted.result, known.model, state.id, state.position))
 
     def _settle(
-        self, stage: RowStage, row: Row, states: Sequence[TaskState], asked: Sequence[Question]
+        self,
+        stage: RowStage,
+        row: Row,
+        states: Sequence[TaskState],
+        asked: Sequence[Question],
+        *,
+        set_aside: bool,
     ) -> None:
         known = self._recall.known
         found = [
@@ -162,7 +167,7 @@ class Block:
             [(e.verdict, None if e.verdict == TRUSTED else e.note) for e in states]
         )
         note = f"stage {stage.name}: {'; '.join(remarks) or 'not finished'}"
-        failure = next((each for each in missing if _has_failed(each)), None)
+        failure = next((each for each in missing if _has_failed(each, set_aside)), None)
         row.end("excluded" if failure else None, (failure or missing[0]).verdict, note)
 
     def _gaps(self, row: Row) -> str | None:
@@ -187,10 +192,10 @@ def _renamed(result: Result, prefix: str, source: str | None) -> Result:
     return replace(result, findings=findings) if findings else result
 
 
-def _has_failed(state: TaskState) -> bool:
+def _has_failed(state: TaskState, set_aside: bool) -> bool:
     """A task that the money or the time never reached says nothing of its row."""
     if state.verdict == Reason.UNFUNDED:
-        return state.note == SET_ASIDE
+        return set_aside
     return state.verdict is not None and not (
         state.verdict == Reason.TIMED_OUT and state.share is None
     )

@@ -162,10 +162,11 @@ class CallWaiting(_Event):
 
 
 class AccountWaiting(_Event):
-    """The run can do nothing until other runs hand back what they have drawn."""
+    """The run can do nothing until these other `runs` hand back what they have drawn."""
 
     event: Literal["account_waiting"]
     account: str
+    runs: list[str]
 
 
 Event = (

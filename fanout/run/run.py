@@ -178,6 +178,8 @@ class Run:
             answer = self.log.answer
             try:
                 await stage.run(self)
+                if self.outbox and self._draw is not None:
+                    await self._draw.keep_reserve()
                 await self.outbox.submit()
             except Stopped as error:
                 return error

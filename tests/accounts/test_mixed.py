@@ -70,12 +70,11 @@ def test_a_batch_that_is_out_keeps_its_holds_in_the_account(model_for, notes):
         batched = Coordinator(model_for(provider, tier="batch"), budget="1", account="team")
         live.account("team", budget="0.08", per="month")
         out = batched.run_sync(GOAL, documents=notes(20), wait=False)
-        held = live.account("team").held
-        assert (out.status, live.account("team").drawn) == ("submitted", 0)
-        assert held > Decimal("0.02")
+        held, for_the_merge = live.account("team").held, live.account("team").drawn
+        assert out.status == "submitted" and held > Decimal("0.02")
         other = live.run_sync(GOAL, documents=notes(300))
         assert other.finish.account == "team"
-        assert other.cost.total <= Decimal("0.08") - held
+        assert other.cost.total <= Decimal("0.08") - held - for_the_merge
         provider.batches[0].finish()
         assert batched.resume_sync(out.run).status == "complete"
         assert live.account("team").spent == provider.bill <= Decimal("0.08")

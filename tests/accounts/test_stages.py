@@ -68,3 +68,13 @@ def test_a_pipeline_on_a_closed_account_is_finished_after_a_raise(coordinator, p
     assert (report.status, report.finish.account, provider.requests) == ("partial", "team", 0)
     coordinator.account("team", budget=1)
     assert coordinator.resume_sync(report.run).status == "complete"
+
+
+def test_a_row_that_the_whole_account_could_not_pay_for_names_the_account(coordinator):
+    coordinator.account("team", budget="0.01", per="day")
+    rows = [*tickets(3), {"body": "The card was declined once more. " * 600}]
+    report = coordinator.run_sync("Why?", documents=rows, account="team", stages=[Extract(SCHEMA)])
+    [note] = {task.note for task in report.tasks if not task.trusted}
+    assert note == "it was set aside: the whole account 'team' could not pay for it"
+    coordinator.account("team", budget="1")
+    assert coordinator.resume_sync(report.run).status == "complete"
