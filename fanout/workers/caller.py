@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from fanout.gate import Attempt, ModelClient
 from fanout.records import tokens
-from fanout.records.errors import ContextFull, CutOff, Excluded, Malformed
+from fanout.records.errors import ContextFull, CutOff, Excluded, Limit, Malformed
 from fanout.records.messages import Ending, Message, Reply, Request, ToolSpec
 from fanout.records.settings import Role
 from fanout.workers.prompts import Prompts, fill
@@ -21,6 +21,7 @@ T = TypeVar("T")
 
 _NOT_THE_ANSWER = "it was taken for reasoning, or was not text"
 _CORRECTIONS = 2
+_WIDER = 4
 # Chat templates add tokens that no text accounts for; some providers add a whole prompt for tools.
 _PER_REQUEST, _PER_MESSAGE, _PER_TOOL, FOR_TOOLS = 64, 16, 64, 600
 
@@ -136,17 +137,20 @@ class Caller:
         tail: str = "",
         total: int | None = None,
         schema: dict[str, Any] | None = None,
+        widest: int = 0,
     ) -> Message:
         """The model's next turn, joined from its pieces. The history is left as it was.
 
         `tail` is said last, for this turn only. `total` caps the output of all the pieces together.
-        A provider that can is made to keep to the `schema`.
+        A provider that can is made to keep to the `schema`. A `cap` that is only a guess is raised
+        after each cut, as far as the `widest`.
         """
         extra = [Message("user", tail)] if tail else []
         size = history.bound() + bound(extra)
         left = 3 * cap if total is None else total
         text, continuations = "", self.continuations
         corrections = _CORRECTIONS if self.prompts.malformed else 0
+        ran_into: Limit | None = None
         for piece in itertools.count():
             request = Request(
                 *((*history.messages, *extra), min(cap, left), history.tools),
@@ -162,7 +166,7 @@ class Caller:
                 )
             except Excluded as error:
                 if not (isinstance(error, Malformed) and corrections):
-                    error.output = text or error.output
+                    error.output, error.limit = text or error.output, error.limit or ran_into
                     raise
                 added = _answered(error.written, self.prompts.malformed)
                 extra += added
@@ -173,7 +177,13 @@ class Caller:
             self.removed.extend(Removal(each, _NOT_THE_ANSWER) for each in reply.removed)
             # A piece that was cut short for want of money is not held against the model.
             starved = sent_cap < request.max_output
-            continuations -= not starved
+            is_cut, is_silent = reply.ending is Ending.LENGTH and not starved, not said.text.strip()
+            too_low = is_cut and cap < widest
+            continuations -= not (starved or (too_low and is_silent))
+            if too_low:
+                cap = min(_WIDER * cap, widest)
+            elif is_cut and is_silent:  # if the money now runs out, more of it alone will not help
+                ran_into = "max_output_tokens"
             if reply.usage is not None:
                 left -= 0 if starved and not said.text else reply.usage.output
                 if self.client.fallback is None:  # one model's count is no bound on another's

@@ -11,7 +11,7 @@ from typing import Any
 
 from fanout.gate import Terms
 from fanout.records import tokens
-from fanout.records.errors import ContextFull, CutOff, Excluded
+from fanout.records.errors import ContextFull, CutOff, Excluded, Limit
 from fanout.records.fences import fence, record
 from fanout.records.messages import Message
 from fanout.records.text import storable
@@ -49,6 +49,7 @@ class Instructions:
         self.quotes = quotes and bool(form.quoted)
         self._what = joined(what, fence("task", question) if question else None, prompts.data)
         self.most = self._cap(_LONGEST_REPLY)
+        self.widest = max(self.most, terms.cap(0))  # once a reply has been cut
         prompt = tokens.estimate(self.system(packed=True, quotes=True)) + 100
         self.room = min(terms.room(prompt, self.most), _LARGEST_PART)
         terms.require_room(self.room)
@@ -121,17 +122,24 @@ class PackWorker:
         """Rows that the reply gets wrong are asked again without the rest. Raises only to halt."""
         rows = [_Row(brief, brief.shown) for brief in briefs]
         packs = deque([rows])
+        ran_into: Limit | None = None
         while packs:
             pack = packs.popleft()
             try:
                 again, most = await self._ask(pack)
             except Excluded as error:
                 narrower = isinstance(error, ContextFull | CutOff) or error.reason is Reason.REFUSED
+                if isinstance(error, CutOff) and not error.output:
+                    ran_into = error.limit
+                elif error.reason is Reason.OVER_BUDGET:  # which the halving may have used up
+                    error.limit = error.limit or ran_into
                 if narrower and len(pack) > 1:
                     packs += [pack[: len(pack) // 2], pack[len(pack) // 2 :]]
                     continue
-                for row in pack:  # its output has other rows in it
-                    row.failure = error if len(pack) == 1 else Excluded(error.reason, error.note)
+                if len(pack) > 1:
+                    error.output = None  # it has other rows in it
+                for row in pack:
+                    row.failure = error
             else:
                 packs += [again[at : at + most] for at in range(0, len(again), most)]
         return [row.outcome for row in rows]
@@ -225,9 +233,10 @@ class PackWorker:
             form.reply_tokens(tokens.estimate(row.text), quotes=quotes and not row.is_short)
             for row in rows
         )
-        cap, total = self._instructions.cap_for(length, packed=packed), 3 * self._instructions.most
+        cap, widest = self._instructions.cap_for(length, packed=packed), self._instructions.widest
         schema = form.schema(packed=packed, quotes=quotes)
-        return storable((await caller.complete(history, cap, total=total, schema=schema)).text)
+        reply = await caller.complete(history, cap, total=3 * widest, schema=schema, widest=widest)
+        return storable(reply.text)
 
     def _accepts(self, row: _Row, given: Sequence[Any], *, packed: bool, beside: str = "") -> bool:
         row.tries += 1

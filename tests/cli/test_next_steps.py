@@ -312,3 +312,28 @@ def test_a_rerun_keeps_the_tier_and_the_fields(invoke, provider, notes_folder, r
     before = len(provider.calls)
     assert "4 of 4 tasks trusted, 2 reused" in paste(*steps()).err
     assert [call.tier for call in provider.calls[before:] if document_of(call)] == ["flex"] * 2
+
+
+def thinking(about):
+    """A model that is not known to reason, and takes 700 tokens to do so about this."""
+    return lambda call: (
+        Reply("Cut.", reasoning_tokens=700) if about(call) and call.max_output < 700 else None
+    )
+
+
+def test_a_cut_reply_that_then_ran_out_of_money_gets_both(
+    invoke, provider, notes_folder, run, steps, paste
+):
+    provider.script = thinking(lambda call: document_of(call) == "note-001.txt")
+    run(notes_folder(8), "--max-output-tokens", "500", budget="0.008")
+    assert Reason.OVER_BUDGET in reasons(invoke) and Reason.TRUNCATED not in reasons(invoke)
+    assert paste(steps()[-1]).status == 0
+
+
+@pytest.mark.parametrize("cap", [("--max-output-tokens", "500"), ()])
+def test_a_pack_is_given_the_larger_cap_too(provider, run, steps, paste, cap):
+    Path("t.csv").write_text("body\nIt was late.\nIt was wrong.\n")
+    provider.script = thinking(lambda call: "<record" in call.prompt)
+    ran = run("t.csv", "--text-column", "body", "--keep", "A complaint?", "--no-answer", *cap)
+    assert (ran.status == 0) == (not cap)
+    assert not cap or paste(steps()[-1]).status == 0
