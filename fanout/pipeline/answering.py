@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from budgets import Share
 from fanout.gate import Terms
-from fanout.journal import codec, tasks
+from fanout.journal import SqlRow, codec, notes, tasks
 from fanout.journal.table import table_of
 from fanout.pipeline.basis import Allowance, Rows
 from fanout.pipeline.groups import Groups
 from fanout.pipeline.recall import reused_runs
 from fanout.records.answers import FinalAnswer
+from fanout.records.errors import InputError
 from fanout.records.settings import Settings
 from fanout.records.stages import StageSpec
 from fanout.records.tasks import TaskState
@@ -64,35 +65,36 @@ class FromRows(Answering):
         """`terms` are those of the model that answers, and `briefing` is of the run's workers."""
         asked = {"goal": spec.question or briefing.settings.goal}
         self._settings = settings = briefing.settings.model_copy(update=asked)
-        briefing = Briefing(settings, briefing.terms, briefing.tools)
+        self._briefing, self._terms = Briefing(settings, briefing.terms, briefing.tools), terms
         self._by = () if settings.outline or settings.also else spec.by
         self._groups = _groups_of(settings, self._by) if self._by else 0
-        self._writer: Merge
-        if self._groups:
-            words = settings.words or _SECTION_WORDS * (self._groups + 1)
-            form = AnswerForm(words, stated=self._groups + 1, exact=settings.words is not None)
-            self._writer = Groups(merge_budget_of(briefing, terms, Code(), form, _FACTS // 2), form)
-        else:
-            self._writer = writer_of(briefing, terms, Code(), _FACTS)
-        self.name = self._writer.name = spec.name
-        self.models = self._writer.models
+        self.name = spec.name
+        self._writers = {(self._groups, False): self._new_writer(self._groups, False)}
+        self.models = self._writer(self._groups).models
         was_read = any(each.kind == "read" for each in settings.stages or ())
         self._evidence = _FOR_A_GROUP if self._by else None if was_read else _FOR_ALL
         if self._groups:
             self.assumes = f"a section for each of at most {counted(self._groups, 'group')}"
         elif self._evidence:
-            self.assumes = f"about {self._evidence.usual:,} tokens of rows are shown"
+            self.assumes = f"up to about {self._evidence.usual:,} tokens of rows are shown"
 
     def reserve(self, results: Results) -> int:
-        return self._writer.reserve(self._sizes(results, "usual"))
+        writer, sizes = self._foreseen(results, "usual")
+        return writer.reserve(sizes)
 
     def least_reserve(self, results: Results) -> int:
-        return self._writer.least_reserve(self._sizes(results, "least"))
+        writer, sizes = self._foreseen(results, "least")
+        return writer.least_reserve(sizes)
 
     def forecast(self, tasks: Sequence[TaskState], results: Results) -> Forecast:
+        """The worst case does not rest on the extent, which is a guess."""
         least, usual, most = (
-            self._writer.forecast(tasks, self._sizes(results, each)).cost
-            for each in ("least", "usual", "most")
+            writer.forecast(tasks, sizes).cost
+            for writer, sizes in (
+                self._foreseen(results, "least"),
+                self._foreseen(results, "usual"),
+                self._foreseen(replace(results, extent=None), "most"),
+            )
         )
         return Forecast(Cost(least.need, usual.expected, usual.ample, most.worst), results)
 
@@ -104,11 +106,20 @@ class FromRows(Answering):
             await Tallying().run(run)
 
     def basis(self, run: Run) -> Rows:
-        return Rows(run.log, self._settings, self._allowance(run), self._by, self._groups)
+        """How much is shown follows the money, so it is kept: a resume must show the same rows."""
+        if self._evidence is None:
+            return self._rows(run, None)
+        key = f"rows:{tasks.count_trusted(run.log.journal, run.log.run)}"
+        if (tokens := run.log.notes("layout").get(key)) is None:
+            tokens = self._as_before(run, key) or self._affordable(run, self._evidence)
+            run.log.note("layout", key, tokens)
+        return self._rows(run, tokens)
 
     async def answer(self, run: Run, answers: Answers, share: Share) -> FinalAnswer:
+        assert isinstance(answers.basis, Rows)
         written = self._mark(answers.basis)
-        answer = _reused(run, written) or await self._writer.answer(run, answers, share)
+        writer = self._writer(min(max(len(answers.basis.samples), 1), self._groups))
+        answer = _reused(run, written) or await writer.answer(run, answers, share)
         return replace(answer, results=answers.trusted, mark=written)
 
     def is_current(self, answer: FinalAnswer, basis: Basis) -> bool:
@@ -120,30 +131,68 @@ class FromRows(Answering):
         writing = {k: v for k, v in Marks.of(self._settings).whole.items() if k in _WRITING}
         return mark([basis.mark(), writing, shaping(self.models[0].endpoint.stored)])
 
-    def _sizes(self, results: Results, amount: str) -> Results:
-        return results if self._evidence is None else self._of(getattr(self._evidence, amount))
+    def _new_writer(self, groups: int, on_average: bool) -> Merge:
+        """Only the opening is shown the counts, so `on_average` a text has far less of them."""
+        if not groups:
+            writer = writer_of(self._briefing, self._terms, Code(), _FACTS)
+        else:
+            words, texts = self._settings.words, groups + 1
+            form = AnswerForm(words or _SECTION_WORDS * texts, stated=texts, exact=bool(words))
+            facts = _FACTS // 2 // (texts if on_average else 1)
+            writer = Groups(merge_budget_of(self._briefing, self._terms, Code(), form, facts), form)
+        writer.name = self.name
+        return writer
 
-    def _of(self, tokens: int) -> Results:
-        """With this many tokens of rows for each text."""
-        total = self._fitted(tokens) * (self._groups + 1)
-        return Results(-(-total // _USUAL_ROW), total, total * 9 // 2, _USUAL_ROW)
+    def _writer(self, groups: int, *, on_average: bool = False) -> Merge:
+        if (key := (groups, on_average)) not in self._writers:
+            try:
+                self._writers[key] = self._new_writer(*key)
+            except InputError:  # so few sections would each be too long for the model
+                self._writers[key] = self._writers[self._groups, False]
+        return self._writers[key]
+
+    def _foreseen(self, results: Results, amount: str) -> tuple[Merge, Results]:
+        """What would write the answer, and what it would read."""
+        if self._evidence is None:
+            return self._writer(0), results
+        tokens = self._fitted(getattr(self._evidence, amount))
+        if (extent := results.extent) is None:
+            return self._writer(self._groups), _sizes(tokens * (self._groups + 1))
+        groups = min(self._groups, extent.groups)
+        return self._writer(groups, on_average=True), _shown(extent.tokens, tokens, groups)
 
     def _fitted(self, tokens: int) -> int:
         """A group's section is written in one call."""
-        return min(tokens, self._writer.budget.layout.room) if self._groups else tokens
+        return (
+            min(tokens, self._writer(self._groups).budget.layout.room) if self._groups else tokens
+        )
 
-    def _allowance(self, run: Run) -> Allowance | None:
-        """It follows the money, so it is kept: a resume must show the same rows."""
-        if (evidence := self._evidence) is None:
-            return None
-        key = f"rows:{tasks.count_trusted(run.log.journal, run.log.run)}"
-        if (tokens := run.log.notes("layout").get(key)) is None:
-            tokens, money = evidence.most, run.funds.left()
-            while tokens > evidence.least and self._writer.least_reserve(self._of(tokens)) > money:
-                tokens = max(tokens * 2 // 3, evidence.least)
-            tokens = self._fitted(tokens)
-            run.log.note("layout", key, tokens)
-        return Allowance(evidence.rows, tokens)
+    def _rows(self, run: Run, tokens: int | None) -> Rows:
+        allowance = Allowance(self._evidence.rows, tokens) if self._evidence and tokens else None
+        return Rows(run.log, self._settings, allowance, self._by, self._groups)
+
+    def _as_before(self, run: Run, key: str) -> int | None:
+        """What a reused run's writers were shown, if its answer can then be taken over."""
+        for earlier, answer in _earlier_answers(run):
+            tokens: int | None = notes.get(run.log.journal, earlier["id"], "layout").get(key)
+            if tokens and answer.mark == self._mark(self._rows(run, tokens)):
+                return tokens
+        return None
+
+    def _affordable(self, run: Run, evidence: _Evidence) -> int:
+        """The most tokens for each text that the money pays for, going by the real rows."""
+        tokens, money = self._fitted(evidence.most), run.funds.left()
+        if self._writer(self._groups).least_reserve(_sizes(tokens * (self._groups + 1))) <= money:
+            return tokens
+        sizes = [each.tokens for each in self._rows(run, tokens).samples.values()]
+        groups = min(max(len(sizes), 1), self._groups)
+        writer = self._writer(groups, on_average=True)
+        while tokens > evidence.least:
+            total = sum(min(each, tokens) for each in sizes)
+            if writer.least_reserve(_shown(total, tokens, groups)) <= money:
+                break
+            tokens = max(tokens * 2 // 3, evidence.least)
+        return tokens
 
 
 class Tallying(Stage):
@@ -175,14 +224,29 @@ def _groups_of(settings: Settings, by: Sequence[str]) -> int:
     return min(most, math.prod(values))
 
 
+def _shown(total: int, most: int, groups: int) -> Results:
+    """Of rows with this `total` of tokens, where a text has at `most` so many.
+
+    An opening is shown some again, which a long answer's reserve allows for.
+    """
+    return _sizes(min(total, most * (groups + 1)))
+
+
+def _sizes(tokens: int) -> Results:
+    return Results(-(-tokens // _USUAL_ROW), tokens, tokens * 9 // 2, min(_USUAL_ROW, tokens))
+
+
+def _earlier_answers(run: Run) -> Iterator[tuple[SqlRow, FinalAnswer]]:
+    name = run.log.notes("reused").get("", run.job.settings.reuse)
+    for earlier in reused_runs(run.log.journal, name):
+        if earlier["answer"]:
+            yield earlier, codec.load(FinalAnswer, earlier["answer"])
+
+
 def _reused(run: Run, written: str) -> FinalAnswer | None:
     """The answer of a reused run, if it was written from the same rows in the same way."""
-    journal = run.log.journal
-    for earlier in reused_runs(journal, run.log.notes("reused").get("", run.job.settings.reuse)):
-        answer: FinalAnswer | None = earlier["answer"] and codec.load(
-            FinalAnswer, earlier["answer"]
-        )
-        if answer and answer.mark == written:
+    for earlier, answer in _earlier_answers(run):
+        if answer.mark == written:
             note = f"nothing has changed since run {earlier['name']}, so its answer is taken over"
             run.log.note("warning", note)
             return answer

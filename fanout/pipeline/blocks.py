@@ -17,6 +17,7 @@ import trio
 from fanout.journal import rows as stored
 from fanout.journal import tasks, texts
 from fanout.pipeline.block import Block
+from fanout.pipeline.extents import noted_extent
 from fanout.pipeline.filling import PACK
 from fanout.pipeline.outlook import Outlook
 from fanout.pipeline.recall import Recall
@@ -46,6 +47,7 @@ class Blocks(Stage):
         self.models = [each.terms for each in stages if each.terms is not None]
 
     async def run(self, run: Run) -> None:
+        run.funds.expect(noted_extent(run.log))
         await _Sitting(self, run).go()
 
     def owed(self, run: Run, results: Results) -> Owed | None:

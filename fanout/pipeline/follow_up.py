@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
@@ -9,8 +10,11 @@ from typing import TYPE_CHECKING, Any
 from fanout.journal import Journal, notes, rows, tasks
 from fanout.journal.accounts import Books
 from fanout.journal.runs import NewRun
+from fanout.pipeline.blocks import BLOCK
 from fanout.pipeline.corrections import BROUGHT_BACK, Corrections
+from fanout.pipeline.extents import extent_of, noted_extent
 from fanout.pipeline.functions import Filtering
+from fanout.records import tokens
 from fanout.records.errors import InputError
 from fanout.records.estimates import Estimate
 from fanout.records.plan import Task
@@ -65,7 +69,7 @@ class Inherited(Stage):
     name = "rows"
 
     async def run(self, run: Run) -> None:
-        return
+        run.funds.expect(noted_extent(run.log))
 
     def leaves_out(self, run: Run) -> bool:
         ranks = range(run.job.settings.sample or rows.count(run.log.journal, run.log.run))
@@ -82,6 +86,11 @@ class RowsFollowUp(FollowUp):
         self._remarks: dict[str, None] = {}
         self._revived = 0
         super().__init__(job, journal)
+        first = list(itertools.islice(self._rows(), BLOCK))
+        self._extent = extent_of(
+            *(job.settings, self._table.columns, [row for row in first if row.state == "finished"]),
+            *(len(self._table) / len(first), lambda row: tokens.estimate(self._table.text_of(row))),
+        )
 
     def estimate(self, account: Books | None) -> Estimate:
         found = tasks.to_merge(self._journal, self._earlier["id"])
@@ -93,7 +102,7 @@ class RowsFollowUp(FollowUp):
                 for at, tokens, size in found
             ]
         )
-        estimated = estimate(self._job, sizes, self.warnings, account)
+        estimated = estimate(self._job, sizes, self.warnings, account, extent=self._extent)
         return replace(estimated, tasks=(), rows=len(self._table))
 
     def new_run(self, name: str | None, identity: dict[str, str]) -> NewRun:
@@ -123,6 +132,7 @@ class RowsFollowUp(FollowUp):
         yield from super()._notes()
         yield "input", "columns", table.inputs
         yield "input", "text", table.text_columns
+        yield "input", "extent", self._extent
         yield from (("column", each.name, asdict(each)) for each in table.columns)
         for kind in ("codebook", "funnel"):
             found = notes.get(self._journal, self._earlier["id"], kind)

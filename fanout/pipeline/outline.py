@@ -14,6 +14,7 @@ from fanout.journal import Journal, notes, rows
 from fanout.journal.accounts import Books
 from fanout.journal.runs import NewRun
 from fanout.pipeline.blocks import BLOCK, IN_BATCHES, Blocks
+from fanout.pipeline.extents import extent_of
 from fanout.pipeline.filling import Filling
 from fanout.pipeline.functions import Filtering
 from fanout.pipeline.intake import Intake
@@ -23,6 +24,7 @@ from fanout.pipeline.recall import Recall, reused_runs
 from fanout.pipeline.stage import RowStage
 from fanout.pipeline.texts import Texts
 from fanout.pipeline.themes import FEW, Theming, from_few
+from fanout.records import tokens
 from fanout.records.errors import InputError
 from fanout.records.estimates import Estimate, PlannedStage
 from fanout.records.plan import Task
@@ -30,13 +32,13 @@ from fanout.records.spelling import option
 from fanout.records.strategies import STRATEGIES
 from fanout.records.tasks import TaskState
 from fanout.records.text import counted
-from fanout.rows.table import Column, no_column
+from fanout.rows.table import Column, Row, no_column
 from fanout.run.estimates import amounts_of, with_loads
-from fanout.run.job import Job
+from fanout.run.job import Job, Marks
 from fanout.run.loads import Load
 from fanout.run.outline import warnings_of
-from fanout.run.reuse import earlier_run
-from fanout.run.stage import Cost, Results
+from fanout.run.reuse import earlier_run, settings_of
+from fanout.run.stage import Cost, Extent, Results
 from merge import Reason, Untrusted
 
 _TRIED_ALONE = 50  # rows, to find the least that a run can do
@@ -70,10 +72,11 @@ class PipelineOutline:
         self.warnings += [remark for each in self._stages for remark in each.spec.remarks]
         for stage, found in self._codebooks.items():
             self.warnings += [from_few(stage, found["rows"])] * (found["rows"] < FEW < len(intake))
+        self._extent: Extent | None = None
         intake.shuffle()
 
     def estimate(self, account: Books | None) -> Estimate:
-        """From the first block, which is a fair sample."""
+        """From the first block, which is a fair sample. A new run keeps its table's extent."""
         job, intake, settings = self._job, self._intake, self._job.settings
         total = min(len(intake), settings.sample or len(intake))
         first = list(map(rows.loaded, itertools.islice(intake.stored(), min(total, BLOCK))))
@@ -85,7 +88,8 @@ class PipelineOutline:
             self.warnings.append(
                 f"nothing seems reusable: run {self._reused} had other rows, stages or models"
             )
-        planned, results, expected, worst = [], Results(), 0, 0
+        self._extent = extent_of(settings, self._columns, outlook.kept, scale, self._tokens_of)
+        planned, results, expected, worst = [], Results(extent=self._extent), 0, 0
         loads, blocks = [], -(-total // (IN_BATCHES * BLOCK))
         for index, stage in enumerate(self._stages):
             asked = outlook.asked[index]
@@ -108,14 +112,15 @@ class PipelineOutline:
         least = min((outlook.need(rank, rank) for rank in ranks), default=0)
         hold = outlook.need() - round(expected / scale) if expected else 0
         costs = [Cost(least, expected, expected * 11 // 10 + hold, worst)]
-        for later in self._after:
+        after = () if self._is_answered(outlook) else self._after
+        for later in after:
             costs.append(later.forecast([], results).cost)
             if later.models:
                 model = later.models[0].endpoint.name
                 planned.append(
                     PlannedStage(later.name, model, None, None, costs[-1].expected, later.assumes)
                 )
-        reserve = sum(each.reserve(results) for each in self._after)
+        reserve = sum(each.reserve(results) for each in after)
         amounts, short = amounts_of(job, costs, reserve, account)
         estimated = Estimate(
             goal=settings.goal,
@@ -131,7 +136,7 @@ class PipelineOutline:
             stages=tuple(planned),
         )
         kept = max(expected - sum(each.cost(each.terms) for each in loads), 0)
-        kept += sum(each.least_reserve(results) for each in self._after)
+        kept += sum(each.least_reserve(results) for each in after)
         return with_loads(estimated, job, loads, kept)
 
     def new_run(self, name: str | None, identity: dict[str, str]) -> NewRun:
@@ -159,6 +164,8 @@ class PipelineOutline:
         yield from (("reused", "", name) for name in self.builds_on)
         yield "input", "columns", list(intake.inputs)
         yield "input", "text", intake.text_columns
+        yield "input", "mark", intake.mark()
+        yield "input", "extent", self._extent
         yield from (("column", each.name, asdict(each)) for each in self._columns)
         yield from (("codebook", name, each) for name, each in self._codebooks.items())
         yield from (("funnel", each.name, asdict(each)) for each in intake.funnel)
@@ -176,6 +183,22 @@ class PipelineOutline:
                 f"stage {stage.name}: a share of {unit.show(share)} cannot pay for its largest "
                 f"call; give {option('share')} at least {unit.show(unit.round_up(need))}"
             )
+
+    def _tokens_of(self, row: Row) -> int:
+        intake = self._intake
+        if row.is_document(intake.text_columns):
+            return intake.documents[row.file].tokens if row.file in intake.documents else 0
+        return tokens.estimate(row.text(intake.text_columns))
+
+    def _is_answered(self, outlook: Outlook) -> bool:
+        """Whether the reused run finished this very job, so that its answer will be taken over."""
+        job, journal = self._job, self._journal
+        if self._reused is None or any(outlook.asked) or job.code.functions:
+            return False
+        earlier = journal.run(self._reused)
+        was, now = (Marks.of(each).of_answer for each in (settings_of(earlier), job.settings))
+        same_rows = notes.get(journal, earlier["id"], "input").get("mark") == self._intake.mark()
+        return earlier["status"] == "complete" and was == now and same_rows
 
     def _require_rows(self) -> None:
         intake = self._intake

@@ -53,6 +53,7 @@ class Outlook:
             self.rows_in.append(len(due))
             self.asked.append(list(unknown.values()))
             rows = kept
+        self.kept = rows
 
     def costs(self, index: int, ranks: Container[int] | None = None) -> list[Cost]:
         """Of each worker of one stage, for the rows with these ranks."""

@@ -16,7 +16,7 @@ from fanout.records.tasks import TRUSTED, TaskState
 from fanout.run.funds import Funds
 from fanout.run.job import Job
 from fanout.run.loads import Load, alternatives, at_once, waves_of
-from fanout.run.stage import Cost, Results
+from fanout.run.stage import Cost, Extent, Results
 from fanout.run.working import Work
 
 
@@ -28,10 +28,11 @@ def estimate(
     *,
     done: int = 0,
     spent: int = 0,
+    extent: Extent | None = None,
 ) -> Estimate:
     """The first `done` stages have run, and `spent` this."""
     unit, limit, stages = job.budget.unit, job.budget.limit, job.stages[done:]
-    results = known = Results.of((each.tokens, each.bytes) for each in tasks)
+    results = known = Results.of(((each.tokens, each.bytes) for each in tasks), extent)
     forecasts = []
     for stage in stages:
         forecasts.append(stage.forecast(tasks, results))

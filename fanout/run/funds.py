@@ -15,7 +15,7 @@ from fractions import Fraction
 from budgets import Claim, Ledger, Share, divide
 from fanout.gate.draws import Draw
 from fanout.journal.calls import Spent
-from fanout.run.stage import Cost, Results, Stage
+from fanout.run.stage import Cost, Extent, Results, Stage
 
 _NOTHING = Spent()
 _LARGEST_PART = 3  # no share is raised above this part of the money, so a runaway cannot take all
@@ -142,7 +142,7 @@ class Funds:
 
     def could_have(self, amount: int, results: int) -> bool:
         """Whether it would be, with the whole budget unspent and only these results to merge."""
-        alone = Results(unknown=results)
+        alone = Results(unknown=results, extent=self.results.extent)
         kept = sum(stage.least_reserve(alone) for stage in self._later)
         granted = self._ledger.granted
         return min(granted, self._draw.books.budget if self._draw else granted) - kept >= amount
@@ -188,6 +188,9 @@ class Funds:
     def close(self, share: Share) -> None:
         self._open -= 1
         self._ledger.close(share)
+
+    def expect(self, extent: Extent | None) -> None:
+        self.results = replace(self.results, extent=extent)
 
     def add_result(self, tokens: int, bytes: int) -> None:
         self.results = self.results.plus(bool(tokens), tokens, bytes)

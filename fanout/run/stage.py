@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import abc
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from fanout.gate import Terms
 from fanout.records import tokens
@@ -22,30 +22,41 @@ USUAL_REPLY = 200  # tokens; a guess for estimates, on which no hold or share re
 SHORT_REPLY = 256  # tokens; when money is short, an output cap is lowered as far as this
 
 
+class Extent(NamedTuple):
+    """About how many tokens all of a table's rows come to, and in how many groups at most."""
+
+    tokens: int
+    groups: int
+
+
 @dataclass(frozen=True, slots=True)
 class Results:
-    """How much there is for a merge to read. `unknown` more results are still to come."""
+    """How much there is for a merge to read. `unknown` more results are still to come.
+
+    An answer that is written from a table goes by its `extent`, where that is known.
+    """
 
     count: int = 0
     tokens: int = 0
     bytes: int = 0
     largest: int = 0
     unknown: int = 0
+    extent: Extent | None = None
 
     @classmethod
-    def of(cls, sizes: Iterable[tuple[int, int]]) -> Results:
+    def of(cls, sizes: Iterable[tuple[int, int]], extent: Extent | None = None) -> Results:
         """From the tokens and bytes of each. One that has none takes no room."""
         count = total = size = largest = 0
         for tokens_, bytes_ in sizes:
             count, total, size = count + bool(tokens_), total + tokens_, size + bytes_
             largest = max(largest, tokens_)
-        return cls(count, total, size, largest)
+        return cls(count, total, size, largest, 0, extent)
 
     def plus(self, count: int, tokens: int, bytes: int) -> Results:
         """With `count` more results, each of this size."""
         return Results(
             *(self.count + count, self.tokens + count * tokens, self.bytes + count * bytes),
-            *(max(self.largest, tokens if count else 0), self.unknown),
+            *(max(self.largest, tokens if count else 0), self.unknown, self.extent),
         )
 
     def assuming(self, tokens: int, bytes: int) -> Results:
@@ -58,7 +69,7 @@ class Results:
         return max(SHORT_REPLY, self.tokens * 5 // (4 * self.count or 1))
 
     def awaiting(self, more: int) -> Results:
-        return Results(self.count, self.tokens, self.bytes, self.largest, self.unknown + more)
+        return replace(self, unknown=self.unknown + more)
 
 
 def fenced(piece: Piece) -> str:

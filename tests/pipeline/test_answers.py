@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from decimal import Decimal
 
 import pytest
 
@@ -227,3 +228,52 @@ async def test_a_wrong_follow_up_is_refused(coordinator, provider):
         with pytest.raises(InputError, match=message):
             await coordinator.ask(first.run, "And?", **options)
     assert provider.requests == 1
+
+
+@pytest.mark.parametrize("by", ["intent", "spent", None])
+async def test_a_small_tables_answer_is_planned_for_its_size(provider, model_for, by):
+    coordinator = Coordinator(model_for(provider), documents=tickets(20), **TABLE)
+    stages = [Extract(SCHEMA), Answer(by=by or ())]
+    plan = await coordinator.plan(GOAL, stages=stages)
+    large = await coordinator.plan(GOAL, stages=stages, documents=tickets(3000))
+    assert plan.stages[-1].expected < large.stages[-1].expected * 2 / 3
+
+    report = await coordinator.run(GOAL, stages=stages, budget=plan.enough)
+    assert (report.status, report.warnings) == ("complete", [])
+    assert "a random" not in report.answer and provider.bill <= plan.enough
+
+
+async def least_of(refused):
+    with pytest.raises(InputError, match="at least") as refusal:
+        await refused
+    return re.search(r"at least \$([0-9.]+)", str(refusal.value))[1]
+
+
+async def test_the_least_budget_gives_an_answer_and_so_does_a_follow_ups(provider, model_for):
+    coordinator = Coordinator(model_for(provider), documents=tickets(20), **TABLE)
+    stages = [Extract(SCHEMA), Answer(by="intent")]
+    budget = await least_of(coordinator.run(GOAL, stages=stages, budget="0.0001"))
+    report = await coordinator.run(GOAL, stages=stages, budget=budget)
+    assert report.sections and not report.unmerged and provider.bill <= Decimal(budget)
+
+    least = await least_of(coordinator.ask(report.run, "And?", by="spent", budget="0.0001"))
+    report = await coordinator.ask(report.run, "And?", by="spent", budget=least)
+    assert report.sections and not report.unmerged
+
+
+async def test_few_groups_share_all_of_the_words_that_were_asked_for(coordinator, provider):
+    table = [row | {"spent": row["spent"] % 2} for row in tickets(20)]
+    await coordinator.run(GOAL, documents=table, fields=SCHEMA, by="spent", words=3000, **TABLE)
+    asked = [re.search(r"([0-9,]+) words", each.prompt)[1] for each in writers(provider).values()]
+    assert sum(int(each.replace(",", "")) for each in asked) == pytest.approx(3000, abs=30)
+
+
+async def test_an_answer_that_will_be_taken_over_needs_no_budget(provider, model_for):
+    coordinator = Coordinator(model_for(provider), documents=tickets(300), **TABLE)
+    options = {"stages": [Extract(SCHEMA), Answer(by="intent")], "reuse": "last"}
+    first, paid = await coordinator.run(GOAL, budget="5", **options), provider.requests
+    assert (await coordinator.plan(GOAL, **options)).expected == 0
+    assert (await coordinator.plan("Another?", **options)).expected > 0
+    assert (await coordinator.plan(GOAL, documents=tickets(299), **options)).expected > 0
+    again = await coordinator.run(GOAL, budget="0.0001", **options)
+    assert (again.status, again.answer, provider.requests) == ("complete", first.answer, paid)
