@@ -26,6 +26,7 @@ from fanout.models import Endpoint, Model, resolve, with_keys_apart
 from fanout.models.providers import split_name
 from fanout.pipeline.building import about
 from fanout.pipeline.corrections import Corrections
+from fanout.pipeline.edited import typed
 from fanout.pipeline.intake import Intake
 from fanout.records.errors import InputError, explain
 from fanout.records.settings import Earlier, Settings
@@ -34,7 +35,6 @@ from fanout.records.stages import StageSpec
 from fanout.rows import schemas
 from fanout.rows.codebooks import HEADER
 from fanout.rows.conditions import Condition
-from fanout.rows.table import as_text
 from fanout.run.corpus import Corpus
 
 _KINDS = {kind.__name__.lower(): kind for kind in typing.get_args(public.Stage)}
@@ -292,10 +292,7 @@ def _codebook_of(given: Any, note: Callable[[str], None]) -> dict[str, str]:
         pairs = list(map(list, given.items()))
     else:
         pairs = [[name, ""] for name in inputs.one_or_many(given)]
-    # A spreadsheet's guard against formulas is no part of the text.
-    themes = [
-        [" ".join(as_text(each).removeprefix("'").split()) for each in pair] for pair in pairs
-    ]
+    themes = [[" ".join(typed(each).split()) for each in pair] for pair in pairs]
     names = Counter(name.casefold() for name, _ in themes)
     if not names or "" in names:
         raise InputError("the codebook needs themes, each with a name; add them")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -12,7 +11,7 @@ from fanout.pipeline.basis import Rows
 from fanout.records.fences import fence
 from fanout.records.outlines import Heading
 from fanout.records.text import counted
-from fanout.rows.counts import Group, name_of
+from fanout.rows.counts import Group, in_markdown, name_of
 from fanout.run.answers import Answers
 from fanout.run.basis import Stored, Topic
 from fanout.run.sections import Chapter, Contents, Sections
@@ -53,18 +52,14 @@ class Groups(Sections):
                 top=(*topic.top, run.prompts.group),
                 counts="",
             )
-            preface = f"*{size} The writer was shown {shown} of them.*"
+            seen = "it" if group.count == 1 else f"{shown} of them"
+            preface = f"*{size} The writer was shown {seen}.*"
             chapters.append(Chapter(title, self.of_length(run, own, words), sample.stored, preface))
         headings = [Heading(each.title) for each in chapters]
-        return Contents(headings, chapters, closing=_only_counted(rest), as_markdown=_label)
+        return Contents(headings, chapters, closing=_only_counted(rest), as_markdown=in_markdown)
 
     def routing(self, sizes: Results) -> list[tuple[Cost, int]]:
         return []
-
-
-def _label(name: str) -> str:
-    """A cell's value stays text in Markdown, and cannot pass for a citation."""
-    return re.sub(r"[\\\[\]<>*`]|#$", r"\\\g<0>", name)
 
 
 def _size(basis: Rows, group: Group) -> str:
@@ -89,6 +84,8 @@ def _mixed(basis: Rows, groups: list[Group]) -> Iterator[Stored]:
 def _only_counted(groups: list[Group]) -> str:
     if not groups:
         return ""
-    names = ", ".join(f"{_label(name_of(each.key))} ({each.count:,})" for each in groups[:_NAMED])
+    names = ", ".join(
+        f"{in_markdown(name_of(each.key))} ({each.count:,})" for each in groups[:_NAMED]
+    )
     more = f", and {len(groups) - _NAMED:,} more" * (len(groups) > _NAMED)
     return f"## Only counted\n\n{counted(len(groups), 'group')} with no section: {names}{more}."

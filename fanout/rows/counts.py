@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,8 @@ from typing import Any
 from fanout.rows.cells import Cell
 from fanout.rows.intervals import interval
 from fanout.rows.table import Row
+
+_MARKS = re.compile(r"[\\|\[\]*`~]|<(?=[A-Za-z/!?]|\S*@)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])|#$")
 
 Key = tuple[Any, ...]
 SAMPLING_ONLY = "The 95% intervals are for sampling alone. They do not cover the model's mistakes."
@@ -142,7 +145,7 @@ def _table(counts: Counts, most: int) -> Iterator[str]:
     rows = f"all {counts.of:,}" if whole else f"{counts.read:,} of {counts.of:,}"
     by = ", ".join(counts.by)
     less = f", without the {counts.filtered:,} filtered out" if counts.filtered else ""
-    yield f"{f'By {_plain(by)}, from' if by else 'From'} {rows} rows{less}:\n"
+    yield f"{f'By {in_markdown(by)}, from' if by else 'From'} {rows} rows{less}:\n"
     if not shown:
         yield "No row is left to count."
         return
@@ -154,7 +157,7 @@ def _table(counts: Counts, most: int) -> Iterator[str]:
         bounds = [f"{group.low:,} to {group.high:,}"] if bounded else []
         sums = (f"{group.sums[name]:,}" if name in group.sums else "" for name in summed)
         table.append([name_of(group.key), f"{group.count:,}", *bounds, *sums])
-    table = [list(map(_plain, line)) for line in table]
+    table = [list(map(in_markdown, line)) for line in table]
     first, *widths = (min(max(3, *map(len, column)), 60) for column in zip(*table, strict=True))
     table.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
     for label, *figures in table:
@@ -164,9 +167,9 @@ def _table(counts: Counts, most: int) -> Iterator[str]:
         yield f"\nAnother {len(rest):,} groups hold {total:,}. The JSON report lists them."
 
 
-def _plain(text: str) -> str:
-    """Users' text stays text in Markdown."""
-    return "".join(f"\\{each}" if each in "\\|[]<>*`" else each for each in " ".join(text.split()))
+def in_markdown(text: str) -> str:
+    """Users' text stays text, and cannot pass for a citation. A terminal shows the escapes too."""
+    return _MARKS.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def _label(value: Any) -> Any:

@@ -70,7 +70,7 @@ class Omissions:
         self._groups: dict[str, Omission] = {}
         self._why = Counter[str]()
         self._total = self._partly = 0
-        self._noun, self._verb = "file", "read"
+        self.noun, self._verb = "file", "read"
         if report.stages:
             self._add_rows()
         else:
@@ -82,7 +82,7 @@ class Omissions:
 
     def summary(self) -> str:
         """How many were read, how many were not, and why."""
-        opening = _sentence(self._noun, self._verb, self._total, self._why, self._partly)
+        opening = _sentence(self.noun, self._verb, self._total, self._why, self._partly)
         if self._report.unmerged:
             return f"{opening}; not all of the results are in the answer."
         if self.gaps and not self._why:
@@ -109,7 +109,7 @@ class Omissions:
     def _add_rows(self) -> None:
         for row in self._table.in_input_order():
             self._total += 1
-            self._noun = self._noun if row.line is None else "row"
+            self.noun = self.noun if row.line is None else "row"
             if (outcome := self.outcome_of(row)) not in ("finished", "filtered"):
                 self._why[outcome] += 1
                 self._partly += bool(row.passed or row.cells)
@@ -122,7 +122,7 @@ class Omissions:
             files.setdefault((task.source is None, task.source or task.id), []).append(task)
         for (planned, name), parts in files.items():
             if planned:
-                self._noun, self._verb = "task", "done"
+                self.noun, self._verb = "task", "done"
             alike = Counter((why, task.note or "") for task in parts if (why := reason_of(task)))
             for (reason, note), count in alike.items():
                 which = f" ({count:,} of {len(parts):,} parts)" if len(parts) > 1 else ""

@@ -418,3 +418,12 @@ def test_a_mistake_is_refused_before_any_call_naming_its_stage(
 def test_options_that_cannot_work_are_refused(coordinator, options, message):
     with pytest.raises(InputError, match=message):
         run(coordinator, tickets(9), COMPLAINTS, **options)
+
+
+def test_an_exported_codebook_is_read_back_as_it_was(coordinator, tmp_path):
+    book = {"'Best' deals": "-5%; +tax", "=sum": "'tis so", "other": "the rest"}
+    report = run(coordinator, tickets(3), [Themes("About?", codebook=book)])
+    coordinator.export(report.run, codebook=(path := tmp_path / "book.csv"))
+    assert (
+        run(coordinator, tickets(3), [Themes("About?", codebook=path)]).codebooks["themes"] == book
+    )

@@ -11,6 +11,7 @@ from fanout.records.text import printable
 from fanout.views.handout.contents import Handout
 
 _ACTIVE = {"html_block", "html_inline", "link_open", "image"}
+_OPENING = re.compile(r"(\\\\)|\\?<")  # an escaped backslash escapes nothing
 _MARKS = re.compile(
     r"[\\`*\[\]<>|~$]|^#|#$|&(?=#?\w+;)|(?<!\w)_|_(?!\w)|^[-+=]|(?<=[0-9])[.)](?= |$)"
 )
@@ -49,7 +50,8 @@ def _inert(answer: FinalAnswer) -> str:
     kinds = {each.type for token in tokens for each in (token, *(token.children or ()))}
     too_deep = any(token.level >= markdown.options["maxNesting"] - 1 for token in tokens)
     if kinds & _ACTIVE or found.get("references") or too_deep:
-        text = text.replace("<", "&lt;").replace("](", "]&#40;").replace("]:", "]&#58;")
+        text = _OPENING.sub(lambda found: found[1] or "&lt;", text)
+        text = text.replace("](", "]&#40;").replace("]:", "]&#58;")
     # A block of code that is never closed would swallow the sources.
     last = markdown.parse(f"{text}\n\n.")[-1]
     return f"{text}\n{last.markup}" if last.type == "fence" else text

@@ -100,12 +100,15 @@ class _Writer:
             self._block(child, depth, None)
 
     def _table(self, rows: list[list[Any]]) -> None:
+        for above in self._document.paragraphs[-1:]:  # which says what it is
+            above.paragraph_format.keep_with_next = True
         table = self._document.add_table(0, len(rows[0]), "Table Grid")
         for row in rows:
             for cell, element in zip(table.add_row().cells, row, strict=False):
                 _fill(cell.paragraphs[0], element)
                 if "right" in element.classes:
                     cell.paragraphs[0].alignment = WD_ALIGN_PARAGRAPH.RIGHT
+        _add(table.rows[0]._tr.get_or_add_trPr(), "w:tblHeader")  # repeated on each page
         self._document.add_paragraph()
 
     def _indented(self, depth: int, style: str | None) -> Paragraph:

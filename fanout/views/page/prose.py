@@ -50,7 +50,8 @@ class Prose:
     contents: Sequence[ContentsEntry] = ()
 
 
-def rendered(answer: FinalAnswer) -> Prose:
+def rendered(answer: FinalAnswer, noun: str = "file") -> Prose:
+    """Its quotes are each from a `noun`."""
     sources = {citation.number: citation.quote.source for citation in answer.citations}
     text = _with_citations_apart(printable(answer.text), sources)
     markdown = MarkdownIt("commonmark", {"html": False, "breaks": True})
@@ -64,7 +65,9 @@ def rendered(answer: FinalAnswer) -> Prose:
         contents = _contents(tokens)
         _adapt(tokens)
         html = markdown.renderer.render(tokens, markdown.options, {})
-    return Prose(Markup(_CITATIONS.sub(lambda found: _links(found[1], sources), html)), contents)
+    return Prose(
+        Markup(_CITATIONS.sub(lambda found: _links(found[1], sources, noun), html)), contents
+    )
 
 
 def _with_citations_apart(text: str, sources: dict[int, str]) -> str:
@@ -118,9 +121,9 @@ def _adapt(tokens: Sequence[Token]) -> None:
                 tokens[index - 1].attrSet("dir", "rtl")
 
 
-def _links(listed: str, sources: dict[int, str]) -> str:
+def _links(listed: str, sources: dict[int, str], noun: str) -> str:
     """Links to the quotes, and how many files stand behind them."""
     numbers = [int(number) for number in listed.split(",")]
     links = "".join(f'<a class="cite" href="#quote-{number}">{number}</a>' for number in numbers)
-    files = counted(len({sources[number] for number in numbers}), "file")
+    files = counted(len({sources[number] for number in numbers}), noun)
     return f'<span class="cites" dir="ltr">{links}<span class="files">{files}</span></span>'

@@ -43,6 +43,7 @@ def render(journal: Journal, run: SqlRow) -> Iterator[str]:
     sample = notes.get(journal, run["id"], "sample").get("")
     table = table_of(journal, run)
     left_out = omissions.Omissions(report, table, sample)
+    cited = "row" if left_out.noun == "row" else "file"
     has_table = bool(table.columns or report.stages)
     style, script = _asset("page.css"), _asset("page.js")
     policy = (
@@ -70,7 +71,8 @@ def render(journal: Journal, run: SqlRow) -> Iterator[str]:
         sheet=TableView(table, report.counts, left_out) if has_table else None,
         # Where no model wrote the answer it is the counts, which the page has as bars.
         tallied=bool(answer and report.counts and answer.text.endswith(in_words(report.counts))),
-        answer=answer and prose.rendered(answer),
+        answer=answer and prose.rendered(answer, cited),
+        cited=cited,
         citations=answer.citations if answer else (),
         left_out=left_out.groups,
         gaps=left_out.gaps,
