@@ -3,6 +3,7 @@
 For a longer search: `TOGETHER_SEEDS=200 pytest tests/test_together.py`.
 """
 
+import contextlib
 import itertools
 import json
 import os
@@ -18,6 +19,7 @@ from fanout import Coordinator, InputError, Model
 from fanout.journal import Writer
 from fanout.models.batches.client import Batches
 from fanout.pipeline import blocks
+from fanout.records.errors import Stopped
 from fanout.stages import Answer, Count, Extract, Keep, Map, Themes, Where
 from fanout.testing import Fault, Provider, Reply
 from tests.pipeline.labeller import SCHEMA, records, tickets
@@ -246,7 +248,8 @@ def test_any_mix_of_features_keeps_the_four_promises(seed, journal, monkeypatch)
             if (report := check()).status == "complete":
                 break
             if report.status == "submitted" and dice.random() < 0.3:
-                coordinator.stop("r")
+                with contextlib.suppress(Stopped):  # the provider may fail that request too
+                    coordinator.stop("r")
             if report.status == "partial" and report.counts[0].read and not followed:
                 followed = True
                 assert_a_follow_up_counts_the_same(coordinator, report)

@@ -172,7 +172,8 @@ class PackWorker:
         if told := [f"{n}: {row.complaint}" for n, row in enumerate(pack, 1) if row.complaint]:
             prompt += "\n\n" + fill(self._prompts.pack_again, problems="\n".join(told))
         # What a cut reply lacks is asked for afresh, which is surer than joining its pieces.
-        caller = self._caller if len(pack) == 1 else replace(self._caller, continuations=0)
+        # Below nought, not even a reply that was cut for want of money is continued.
+        caller = self._caller if len(pack) == 1 else replace(self._caller, continuations=-1)
         cut = None
         try:
             reply = await self._complete(

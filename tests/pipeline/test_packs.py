@@ -117,6 +117,16 @@ def test_a_model_that_stops_after_ten_rows_is_asked_for_the_rest_ten_at_a_time(
     assert [len(records(call)) for call in provider.calls] == [45, 10, 10, 10, 5]
 
 
+def test_a_reply_that_a_short_share_cuts_is_not_continued_either(provider, coordinator):
+    labeller = knowing(by_intent)
+    provider.script = lambda call: "I wonder." if call.number == 1 else labeller(call)
+    rows = fill(coordinator, tickets(28), share="0.0042").rows()
+    first, second, *_ = provider.calls
+    assert second.output_tokens == second.max_output < first.max_output
+    assert not any(call.said_by("assistant") for call in provider.calls)
+    assert all(each["status"] == "trusted" for each in rows)
+
+
 def test_a_row_fails_its_check_after_three_tries_and_a_retry_asks_only_for_it(
     provider, coordinator
 ):
