@@ -40,7 +40,7 @@ def test_an_export_can_be_piped(report, fanout):
 def test_a_mistake_is_one_line_and_writes_nothing(report, journal, tmp_path, capsys):
     mistakes = {
         "no run 'r2'": ["r2", "--html", "a.html"],
-        "end a.xlsx in .csv or .jsonl": ["r1", "--rows", "a.xlsx"],
+        "end a.ods in .csv, .jsonl or .xlsx": ["r1", "--rows", "a.ods"],
         "give one of them": ["r1", "--json", "--csv", "a.csv"],
         "missing/a.html cannot be written": ["r1", "--html", "missing/a.html"],
         ". cannot be written": ["r1", "--html", "."],

@@ -9,6 +9,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from collections import Counter
 
 import pytest
@@ -180,6 +181,7 @@ def test_a_second_signal_leaves_at_once_with_the_books_closed(
     assert held.in_flight.wait(120)
     process.send_signal(signal.SIGINT)
     told_until(process, "Stopping")
+    time.sleep(0.1)  # or it is taken for an echo of the first
     process.send_signal(number)
     assert process.wait(45) == 130
     told = process.stderr.read()

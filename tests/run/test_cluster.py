@@ -84,7 +84,7 @@ def mixed(word, count=8):
 
 def story(report):
     data = report.to_json()
-    return json.dumps({key: data[key] for key in data if key not in ("run", "started", "ended")})
+    return json.dumps({key: data[key] for key in data if key not in ("run", "next_steps")})
 
 
 def half_way(action):
