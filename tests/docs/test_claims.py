@@ -6,6 +6,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -88,3 +89,12 @@ def test_the_manual_names_every_command_and_no_flag_that_does_not_exist(capsys):
         if page.name != "benchmarks.md":
             assert set(flag.findall(read(page))) - known - of_other_programs == set(), page.name
     assert [each for each in COMMANDS if f"`{each}" not in read("docs/cli.md")] == []
+
+
+def test_the_architecture_has_the_layers_that_are_enforced_and_names_real_files():
+    page = read("docs/architecture.md")
+    contracts = tomllib.loads(read("pyproject.toml"))["tool"]["importlinter"]["contracts"]
+    listed = re.search(r"```text\n(.*?)```", page, re.DOTALL)[1].splitlines()
+    assert [line.split("  ")[0] for line in listed] == contracts[0]["layers"]
+    files = re.findall(r"`(\w+/\w+\.py)`", page)
+    assert [f for f in files if not ((ROOT / f).exists() or (ROOT / "fanout" / f).exists())] == []
