@@ -13,7 +13,11 @@ from fanout.records.text import line
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     decisions.add_arguments(parser)
     add = parser.add_mutually_exclusive_group(required=True).add_argument
-    add("--happened", action="store_true", help="it took effect; the worker is told so")
+    add(
+        "--happened",
+        action="store_true",
+        help="it took effect: the worker is told so, or a batch's holds are booked",
+    )
     add("--not-happened", action="store_true", help="it did not; a resume runs it")
     parser.add_argument("--note", default="", help="what you found, for the worker")
 

@@ -83,7 +83,9 @@ class ModelClient:
         the reply is to come in a batch.
         """
         key = attempt.key("", "model", self.terms.endpoint.name, *_content(request))
-        if attempt.finished(key) or self.health.worth_a_call(self.pace.backoff):
+        # A try at a model that is down may lose its hold, and a merge's reserve has none to lose.
+        spared = self.health.down and role in ("merge", "check")
+        if attempt.finished(key) or (not spared and self.health.worth_a_call(self.pace.backoff)):
             call = self._call(attempt, key, role, request, bound, continuation=continuation)
             if self.terms.batched and not attempt.finished(key):
                 await self._outbox.add(attempt, call)

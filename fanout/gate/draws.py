@@ -154,7 +154,8 @@ class Draw:
         self._keeps = min(self._needs.reserve(), drawn)
         self._floor = ledger.spent + ledger.held + self._keeps
         self._asked.set()
-        while self._asked.is_set():  # an answer that is on its way is to an earlier ask
+        # An answer that is already on its way is to an earlier ask.
+        while self._asked.is_set() and not self._broken:
             await self.answered()
 
     async def cover(self, share: Share, worst: int, least: int) -> tuple[int, str]:

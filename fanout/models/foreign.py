@@ -24,7 +24,7 @@ _APIS: dict[str, Literal["chat", "responses"]] = {
 }
 _CAPS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 _TURNS = ("messages", "input")
-# Input beside the turns, which the bound counts.
+# Input beside the turns that an agent may give, though a model's options may not.
 _COUNTED = ("instructions", "tools", "functions", "response_format", "text")
 # Frameworks fill these with new ids on each run, and they do not change the reply.
 _INCIDENTAL = ("metadata", "prompt_cache_key", "safety_identifier", "user")
@@ -85,17 +85,19 @@ def read(endpoint: Endpoint, path: str, content: bytes) -> Foreign:
     streams_usage = bool(options.at(fields, "stream_options", "include_usage"))
     fields.pop("stream_options", None)
     _require_priced(endpoint, fields)
-    turns = fields.get("messages" if api == "chat" else "input")
+    of_turns = "messages" if api == "chat" else "input"
+    turns = fields.get(of_turns)
     turns = [{"role": "user", "content": turns}] if isinstance(turns, str) else turns
     if not (isinstance(turns, list) and turns and all(isinstance(each, dict) for each in turns)):
         raise InputError("it has no list of messages")
     same = {name: value for name, value in fields.items() if name not in _INCIDENTAL}
-    other = "input" if api == "chat" else "messages"
+    # Hosts have fields of their own that end up in the prompt, so every one is counted.
+    fixed = {name: value for name, value in same.items() if name != of_turns}
     return Foreign(
         Verbatim(api, fields, digest(api, json.dumps(same, sort_keys=True))),
         tuple(Message(_role(turn), "".join(_words(turn))) for turn in turns),
         tuple(map(_text, turns)),
-        _text([fields.get(name) for name in (*_COUNTED, "tool_choice", other)]),
+        _text(fixed),
         has_tools=any(fields.get(name) for name in _COUNTED[1:]),
         cap=min(caps, default=None),
         stream=stream,

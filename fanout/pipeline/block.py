@@ -54,7 +54,7 @@ class Block:
             if state.verdict is None and not state.under_way and key in recall.known:
                 self._take_over(stage, state, pairs[state])
             elif state.verdict is None and state.row in aside and not state.under_way:
-                note = f"it was set aside: {run.funds.whole} could not pay for it"
+                note = run.funds.set_aside("it")
                 state.end(Reason.UNFUNDED, note)
                 run.log.judge(state, Untrusted(state.id, Reason.UNFUNDED, note))
             elif state.verdict is None:

@@ -63,12 +63,12 @@ class Funds:
         """What to say of work that was not funded."""
         return self._draw.ran_out if self._draw and self._draw.met else "the budget ran out first"
 
-    @property
-    def whole(self) -> str:
-        """What to call the money that `could_have` goes by."""
-        if self._draw is None or self._draw.books.budget >= self._ledger.granted:
-            return "the whole budget"
-        return f"the whole account {self._draw.account!r}"
+    def set_aside(self, what: str) -> str:
+        """The note for work that fails `could_have`. It may be the account that the run has met."""
+        draw, whole = self._draw, "the whole budget"
+        if draw is not None and draw.books.budget < self._ledger.granted:
+            draw.met, whole = True, f"the whole account {draw.account!r}"
+        return f"it was set aside: {whole} could not pay for {what}"
 
     def left(self) -> int:
         """What the run could still spend."""

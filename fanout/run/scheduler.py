@@ -250,7 +250,7 @@ class Scheduler:
             if self._funds.could_have(self._least(labour, assignment), len(file)):
                 self._run_out = True
             else:
-                note = f"it was set aside: {self._funds.whole} could not pay for its file"
+                note = self._funds.set_aside("its file")
         for each in filter(_is_open, file):
             self._pass_on(self._exclude(each, Reason.UNFUNDED, note))
 
@@ -317,8 +317,7 @@ class Scheduler:
             verdicts = [Untrusted(each.id, reason, note) for each in assignment.tasks]
             return self._judge(assignment, verdicts)
         self._hand_back(assignment)
-        why = "the budget ran out" if reason is Reason.UNFUNDED else "the deadline passed"
-        self._gate.log.note("warning", f"{why} before every bad reply had its second attempt")
+        self._gate.log.note("warning", f"a bad reply went without its second attempt: {note}")
         for state in assignment.tasks:
             state.stand()
         return list(assignment.tasks)

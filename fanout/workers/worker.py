@@ -15,7 +15,7 @@ from fanout.documents import split
 from fanout.host import open_portal
 from fanout.journal import codec
 from fanout.records import tokens
-from fanout.records.errors import ContextFull, Excluded, describe
+from fanout.records.errors import ContextFull, Excluded, InputError, describe
 from fanout.records.messages import ToolCall
 from fanout.records.plan import Check, Task
 from fanout.records.text import storable
@@ -137,6 +137,8 @@ class Worker:
             )
             try:
                 returned = await self._dispatch.host.call(self._function, task, context)
+            except InputError:  # it was refused a client or a call, and its verdict says why
+                raise
             except Exception:
                 self._warn_if_unmetered()
                 raise

@@ -76,5 +76,7 @@ def test_a_row_that_the_whole_account_could_not_pay_for_names_the_account(coordi
     report = coordinator.run_sync("Why?", documents=rows, account="team", stages=[Extract(SCHEMA)])
     [note] = {task.note for task in report.tasks if not task.trusted}
     assert note == "it was set aside: the whole account 'team' could not pay for it"
-    coordinator.account("team", budget="1")
+    assert (report.finish.account, report.finish.add_budget) == ("team", None)
+    [raising] = [step.commands[0].split() for step in report.next_steps if step.kind == "raise"]
+    coordinator.account("team", budget=raising[raising.index("--budget") + 1])
     assert coordinator.resume_sync(report.run).status == "complete"

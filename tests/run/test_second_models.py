@@ -64,6 +64,15 @@ def test_a_provider_that_is_gone_is_replaced_within_a_budget_that_just_fits(
     assert (report.status, report.cost.total) == ("complete", dear.bill)
 
 
+def test_a_merge_does_not_risk_its_reserve_on_a_model_that_is_down(
+    provider, dear, spare, coordinator, notes
+):
+    provider.script, dear.latency = Fault.drop(), 0.3
+    report = coordinator.run_sync(GOAL, documents=notes(3), fallback_model=spare)
+    assert report.status == "complete"
+    assert all("<document" in call.last for call in provider.calls)
+
+
 def test_a_provider_that_hangs_is_replaced(provider, dear, spare, coordinator, notes):
     provider.script = Fault.hang()
     report = coordinator.run_sync(

@@ -276,3 +276,17 @@ def test_a_function_that_meters_nothing_is_warned_of_once(coordinator):
     report = coordinator.run_sync(GOAL, tasks=tasks, worker=lambda task, ctx: "From elsewhere.")
     assert ["ctx.openai()" in warning for warning in report.warnings] == [True]
     assert coordinator.run_sync(GOAL, tasks=tasks, worker=hello).warnings == []
+
+
+def test_a_field_that_only_some_host_knows_is_held_for_too(agent, provider):
+    async def worker(task, ctx):
+        return await chat(ctx, extra_body={"chat_template": "9" * 20_000})
+
+    report = agent.run_sync(GOAL, worker=worker, budget="0.01")
+    assert (report.tasks[0].reason, provider.requests) == ("over_budget", 0)
+
+
+def test_a_worker_that_is_refused_the_client_is_not_told_to_use_it(agent, provider):
+    report = agent.run_sync(GOAL, worker=hello, tier="batch")
+    assert "cannot wait for a batch" in report.tasks[0].note
+    assert (report.warnings, provider.requests) == ([], 0)
