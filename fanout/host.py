@@ -171,6 +171,11 @@ def exited(error: SystemExit) -> Exception:
     return RuntimeError(f"it called sys.exit({error.code!r})")
 
 
+async def aside(function: Callable[..., T], *args: Any) -> T:
+    """Slow work that does not await, kept off the loop that other runs share."""
+    return await trio.to_thread.run_sync(function, *args)
+
+
 @contextlib.asynccontextmanager
 async def closing_aside(opened: contextlib.ExitStack) -> AsyncIterator[None]:
     """Close `opened` after the block, in a thread: ending a process can take seconds."""

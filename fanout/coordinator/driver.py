@@ -4,30 +4,29 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import json
 import math
 import os
-import tempfile
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import trio
 
 from fanout import documents
 from fanout.coordinator import inputs
+from fanout.coordinator.blueprints import blueprint_of, read
 from fanout.coordinator.descriptors import room_for
 from fanout.coordinator.engine import Cancelled, Switch
 from fanout.coordinator.follow_ups import following
+from fanout.coordinator.identity import identity_of, require_same
 from fanout.coordinator.jobs import Asked, new_job, stored_job
 from fanout.coordinator.links import Links
 from fanout.coordinator.options import Amount, watchers_of
-from fanout.coordinator.pipelines import tables_among, take_in
 from fanout.coordinator.reruns import kept_options
 from fanout.coordinator.watchers import watched
 from fanout.documents import Listing
 from fanout.gate.collector import Collector
-from fanout.host import Host, closing_aside, ungrouped
+from fanout.host import Host, aside, closing_aside, ungrouped
 from fanout.journal import (
     Journal,
     RunLog,
@@ -42,28 +41,20 @@ from fanout.journal import (
     tasks,
     texts,
 )
-from fanout.pipeline.follow_up import RowsFollowUp
 from fanout.pipeline.intake import Intake
-from fanout.pipeline.outline import PipelineOutline
 from fanout.records.errors import InputError, Interrupted, Stopped
 from fanout.records.estimates import Estimate
 from fanout.records.events import Events
-from fanout.records.settings import Settings
-from fanout.records.spelling import option
-from fanout.run.corpus import Corpus, read_corpus
+from fanout.run.blueprint import Blueprint
+from fanout.run.corpus import Corpus
 from fanout.run.estimates import estimate, require_enough, require_few_waves
-from fanout.run.follow_up import FollowUp
-from fanout.run.job import Job, Marks, differences, mark
-from fanout.run.outline import Outline
+from fanout.run.job import Job
 from fanout.run.planning import Planning
-from fanout.run.retries import ask_again
 from fanout.run.run import Run
 from fanout.run.waves import Waves
 from fanout.views.reading import read_report
 from fanout.views.report import Report
 from fanout.workers.values import from_data
-
-T = TypeVar("T")
 
 
 @contextlib.asynccontextmanager
@@ -143,7 +134,7 @@ class Driver:
             if call_planner and any(isinstance(stage, Planning) for stage in job.stages):
                 return await self._ask_planner(job, listing)
             with self._journal.reading():
-                return (await self._outline(job, await self._read(job, listing), listing))[1]
+                return (await self._blueprint(job, await self._read(job, listing), listing))[1]
         raise Stopped("it was cancelled")
 
     async def _prepare(self, goal: str, *, spends: bool) -> tuple[Job, Listing]:
@@ -168,21 +159,9 @@ class Driver:
         account = self._options.get("account")
         with journal.reading():
             corpus = await self._read(job, listing)
-            marks = Marks.of(job.settings).whole
-            begun = {
-                "model": marks["model"],
-                "coordinator_model": marks["coordinator_model"],
-                "budget": mark([job.budget.unit, job.budget.limit]),
-                **({} if account is None else {"account": account}),
-                "documents": mark(
-                    [corpus.mark(), *(bool(self._options.get(n)) for n in ("per_record", "ocr"))]
-                ),
-            }
+            identity = identity_of(job, corpus, self._options)
             if name is not None and (earlier := journal.find(name)) is not None:
-                was = Settings.model_validate_json(earlier["settings"])
-                if was.own_prompts is None and isinstance(corpus, Corpus):
-                    begun["documents"] = mark(corpus.mark_in_format_1(journal))
-                _require_same(earlier, marks | begun)
+                require_same(journal, earlier, job, corpus, identity)
                 run, has_documents = await self._claim(name), bool(corpus.documents)
                 return stored_job(
                     *(run, self._asked, self._held),
@@ -190,13 +169,13 @@ class Driver:
                     accept_changes=True,
                     again=job,
                 )
-            outline, estimated = await self._outline(job, corpus, listing)
-            for earlier_run in outline.builds_on:
+            blueprint, estimated = await self._blueprint(job, corpus, listing)
+            for earlier_run in blueprint.builds_on:
                 batches.require_none_open(journal, earlier_run)
                 if job.code.tools:
                     effects.require_resolved(journal, earlier_run)
             require_few_waves(job, estimated)
-            new = await aside(outline.new_run, name, begun)
+            new = await aside(blueprint.new_run, name, identity)
             noted = [("options", "", kept_options(self._asked)), *new.notes]
             if account is not None:
                 noted.append(("account", account, None))
@@ -207,38 +186,15 @@ class Driver:
         return job
 
     async def _read(self, job: Job, listing: Listing) -> Corpus | Intake:
-        if job.settings.stages is None or job.settings.follows is not None:
-            return await self._read_files(job, listing)
-        tables, others = tables_among(listing, self._options)
-        corpus = await self._read_files(job, others)
-        spool = self._held.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        intake = Intake(job.settings, spool)
-        await aside(take_in, intake, self._options, tables, corpus, self._journal)
-        return intake
+        return await read(job, listing, self._options, self._journal, self._events, self._held)
 
-    async def _read_files(self, job: Job, listing: Listing) -> Corpus:
-        if not listing.files:
-            return Corpus()
-        how, journal = await aside(inputs.how_to_read, self._options), self._journal
-        async with open_writer(journal.path) as writer:
-            return await read_corpus(
-                listing.files, journal, writer, self._events, how, job.code.executor
-            )
-
-    async def _outline(
+    async def _blueprint(
         self, job: Job, corpus: Corpus | Intake, listing: Listing
-    ) -> tuple[Outline | FollowUp | PipelineOutline, Estimate]:
+    ) -> tuple[Blueprint, Estimate]:
         books = self._account()
-        outline: Outline | FollowUp | PipelineOutline
-        if job.settings.follows is not None:
-            kind = FollowUp if job.settings.stages is None else RowsFollowUp
-            outline = await aside(kind, job, self._journal)
-        elif isinstance(corpus, Intake):
-            outline = await aside(PipelineOutline, job, corpus, listing, self._journal)
-        else:
-            outline = await aside(Outline, job, corpus, listing, self._journal)
-        require_enough(job, estimated := await aside(outline.estimate, books))
-        return outline, estimated
+        blueprint = await aside(blueprint_of, job, corpus, listing, self._journal)
+        require_enough(job, estimated := await aside(blueprint.estimate, books))
+        return blueprint, estimated
 
     async def _ask_planner(self, job: Job, listing: Listing) -> Estimate:
         """Pay for the first round's plan, as a run that stops there."""
@@ -290,9 +246,9 @@ class Driver:
             endpoints = (each.endpoint for each in job.models)
             collector = Collector(log, unit, self._events, endpoints)
             asked_to_stop = self._stop_requests(log.run)
-
-            async def sitting(stopped: Stopped | None) -> bool:
-                nonlocal retry_excluded, topped_up
+            waves = Waves(job, log, collector, asked_to_stop)
+            await waves.begin(retry_excluded=retry_excluded, topped_up=topped_up)
+            while await waves.all_in():  # only once, unless calls go out in batches
                 run = Run(
                     *(job, log, links, self._host, self._events, collector),
                     concurrency=concurrency,
@@ -302,13 +258,11 @@ class Driver:
                     topped_up=topped_up,
                     asked_to_stop=asked_to_stop,
                 )
+                await run.drive(until, waves.why_stopped())
+                if not (run.outbox and await waves.worth_waiting_for()):
+                    break
                 retry_excluded = topped_up = False
-                await run.drive(until, stopped)
-                return bool(run.outbox)
-
-            if job.batched:
-                await ask_again(log, excluded=retry_excluded, topped_up=topped_up)
-            await Waves(job, log, collector, asked_to_stop).drive(sitting)
+                del run  # or its tasks would stay in memory for the hours that a wave takes
 
     def _stop_requests(self, run: int) -> Callable[[], Interrupted | None]:
         """From this process, or through the journal from any other."""
@@ -361,26 +315,6 @@ class Driver:
         return replace(job, code=replace(job.code, executor=executor))
 
 
-async def aside(function: Callable[..., T], *args: Any) -> T:
-    """Slow work that does not await, kept off the loop that other runs share."""
-    return await trio.to_thread.run_sync(function, *args)
-
-
 def _require_keys(job: Job) -> None:
     for terms in job.models:
         terms.endpoint.require_key()
-
-
-def _require_same(run: SqlRow, now: dict[str, str]) -> None:
-    """A resume can change a run's budget and models, so it keeps the marks that it began with."""
-    was, begun = (
-        Marks.of(Settings.model_validate_json(run["settings"])).whole,
-        json.loads(run["job"]),
-    )
-    was |= {name: begun[name] for name in ("budget", "account", "documents") if name in begun}
-    was |= {name: now[name] for name in ("model", "coordinator_model") if now[name] == begun[name]}
-    if differs := [name.replace("_", " ") for name in differences(was, now)]:
-        raise InputError(
-            f"run {run['name']!r} is a different job (it differs in: {', '.join(differs)}); "
-            f"choose another {option('run_id')}, or resume that one"
-        )

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import os
 import re
 import select
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -19,20 +21,30 @@ from budgets import Budget, Unit
 from fanout.coordinator.engine import Cancelled
 from fanout.coordinator.options import Options
 from fanout.documents import File, Listing, check, decode, find
-from fanout.documents.records import is_records
+from fanout.documents.records import is_records, is_table, records_of
 from fanout.host import CANCELLED
+from fanout.journal import Journal
+from fanout.pipeline.corrections import Corrections
+from fanout.pipeline.edited import typed
 from fanout.records.errors import InputError
 from fanout.records.outlines import MOST_SECTIONS, read_outline
 from fanout.records.plan import Plan
 from fanout.records.plan_text import parse_tasks
+from fanout.records.settings import Earlier
 from fanout.records.spelling import option
 from fanout.records.text import storable
+from fanout.rows.codebooks import HEADER
 from fanout.run.corpus import HowToRead
 from fanout.tools import McpServer, Tool, every, load_tools
 
 
 def is_path(value: object) -> bool:
     return isinstance(value, str | os.PathLike)
+
+
+def is_markdown(value: object) -> bool:
+    """Whether an outline is given as its text, and not as its file."""
+    return isinstance(value, str) and bool("\n" in value or re.match("#+ ", value))
 
 
 def budget_of(options: Options) -> Budget:
@@ -95,7 +107,7 @@ def outline_of(outline: Any) -> str | None:
     what = "the outline"
     if not is_path(outline):
         text = "\n".join(f"## {' '.join(str(each).split())}" for each in outline)
-    elif isinstance(outline, str) and ("\n" in outline or re.match("#+ ", outline)):
+    elif is_markdown(outline):
         text = textwrap.dedent(outline)
     else:
         text, what = text_of(outline, "outline", "Markdown"), f"the outline {outline}"
@@ -216,3 +228,48 @@ def text_of(path: Any, what: str, kind: str = "JSON") -> str:
         ) from None
     except ValueError as error:
         raise InputError(f"the {what} {path} is not text ({error}); save it as {kind}") from None
+
+
+def tables_among(listing: Listing, options: Options) -> tuple[list[File], Listing]:
+    """The files that are read as records, and the others."""
+    wanted = any(options.get(name) for name in ("per_record", "text_columns", "id_column"))
+    tables = [each for each in listing.files if wanted and is_table(Path(each.name))]
+    names = {each.name for each in tables}
+    others = [each for each in listing.files if each.name not in names]
+    return tables, dataclasses.replace(listing, files=others)
+
+
+def codebook_of(given: Any, note: Callable[[str], None]) -> dict[str, str]:
+    if is_path(given):
+        pairs = []
+        for record in records_of(Path(given).expanduser(), note):
+            cells = {name.strip().lower(): value for name, value in record.values.items()}
+            if record.problem or HEADER[0] not in cells:
+                problem = record.problem or f"it needs the header {','.join(HEADER)}"
+                raise InputError(f"the codebook {given}, row {record.number}: {problem}")
+            pairs.append([cells.get(name) for name in HEADER])
+    elif isinstance(given, Mapping):
+        pairs = list(map(list, given.items()))
+    else:
+        pairs = [[name, ""] for name in one_or_many(given)]
+    themes = [[" ".join(typed(each).split()) for each in pair] for pair in pairs]
+    names = Counter(name.casefold() for name, _ in themes)
+    if not names or "" in names:
+        raise InputError("the codebook needs themes, each with a name; add them")
+    if twice := [name for name, times in names.items() if times > 1]:
+        raise InputError(f"the codebook has the theme {twice[0]!r} twice; join the two")
+    return {each[0]: each[1] for each in themes}
+
+
+def corrections_of(options: Options, follows: Earlier | None) -> dict[str, Any]:
+    """As fields of the settings."""
+    if (path := options.get("corrections")) is None:
+        return {}
+    runs = [follows.run] if follows else texts_of(options, "from_run")
+    if len(runs) != 1:
+        raise InputError(
+            f"{option('corrections')} are to the rows of one run; name it with {option('from_run')}"
+        )
+    with Journal(options.get("journal")) as journal:
+        corrections, differ = Corrections(journal, runs[0]).read(path)
+    return {"corrections": corrections, "uncorrected": differ}

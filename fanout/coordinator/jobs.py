@@ -12,14 +12,10 @@ from pydantic import BaseModel, ValidationError
 
 from budgets import Budget, Unit
 from fanout.coordinator import inputs
+from fanout.coordinator.conflicts import require_coherent
+from fanout.coordinator.identity import require_unchanged
 from fanout.coordinator.options import Amount, Options
-from fanout.coordinator.pipelines import (
-    Pipeline,
-    corrections_of,
-    is_pipeline,
-    pipeline_asked,
-    pipeline_stored,
-)
+from fanout.coordinator.pipelines import Pipeline, is_pipeline, pipeline_asked, pipeline_stored
 from fanout.coordinator.roster import Roster, SecondModels, in_tier
 from fanout.documents import Listing
 from fanout.journal import SqlRow, file
@@ -32,10 +28,9 @@ from fanout.records.spelling import option
 from fanout.records.stages import StageSpec
 from fanout.records.strategies import STRATEGIES, Shape, choose_strategy
 from fanout.records.text import storable
-from fanout.run.job import Code, Job, differences, plan_mark
-from fanout.run.planning import Planning
+from fanout.run.job import Code, Job, plan_mark
 from fanout.run.strategies import reads_each_document, stages_of, usual_settings
-from fanout.tools import Library, Tool, every
+from fanout.tools import Library, Tool
 from fanout.tools.state import require_storable
 from fanout.workers import Briefing, Prompts
 from fanout.workers.prompts import replaced
@@ -110,7 +105,7 @@ def new_job(
         text_columns=inputs.texts_of(options, "text_columns"),
         from_run=inputs.texts_of(options, "from_run"),
         follows=asked.follows,
-        **corrections_of(options, asked.follows),
+        **inputs.corrections_of(options, asked.follows),
     )
     if not spends and budget.limit is None and workers.paid and workers.price and leader.price:
         budget = Budget(Unit.USD, None)  # an estimate to choose a budget by
@@ -122,7 +117,7 @@ def new_job(
     if "timeout" not in options:
         timeout = max([pace.timeout, *(each.endpoint.least_timeout for each in job.models)])
         job = dataclasses.replace(job, pace=pace.model_copy(update={"timeout": timeout}))
-    _require_coherent(job, workers, leader, has_documents=has_documents)
+    require_coherent(job, roster, has_documents=has_documents)
     return job
 
 
@@ -167,7 +162,7 @@ def stored_job(
         update={"tools_file": tools_file, "code": code.fingerprint(), **models}
     )
     if not accept_changes:
-        _require_unchanged(name, stored, settings)
+        require_unchanged(name, stored, settings)
     # A deadline limits one sitting. Kept, it would cut short the resume that is meant to finish.
     usual = Pace.model_validate_json(run["pace"]).model_dump(exclude={"deadline", "wait"})
     budget = _topped_up(run, add_budget)
@@ -291,83 +286,3 @@ def _topped_up(run: SqlRow, more: Amount | None) -> Budget:
             f"run {run['name']!r} has no cap to add to; resume it without {option('add_budget')}"
         )
     return Budget(unit, run["budget"] + inputs.amount_of(more, unit))
-
-
-def _require_unchanged(name: str, was: Settings, now: Settings) -> None:
-    def given(settings: Settings) -> dict[str, str]:
-        models = {
-            "the model": settings.model,
-            "the coordinator's model": settings.coordinator_model,
-        }
-        models |= {
-            f"the model of stage {e.name}": e.model for e in settings.stages or () if e.model
-        }
-        return settings.code | {role: model["name"] for role, model in models.items()}
-
-    changes = [f"{part} {how}" for part, how in differences(given(was), given(now)).items()]
-    if len(changes) > 8:
-        changes[8:] = [f"{len(changes) - 8:,} more"]
-    if changes:
-        raise InputError(
-            f"run {name!r} no longer matches its journal: {'; '.join(changes)}. Resume it with the "
-            f"code that it started with, or go on regardless with {option('accept_changes')}"
-        )
-
-
-def _require_coherent(
-    job: Job, workers: Endpoint, leader: Endpoint, *, has_documents: bool
-) -> None:
-    """Each line is a combination that cannot work, and what to do about it."""
-    settings, code = job.settings, job.code
-    per_document = bool(settings.follows) or (has_documents and reads_each_document(settings))
-    picks = workers.builtin and not (code.worker or code.policy or settings.follows)
-    picks_merge = leader.builtin and not (code.merge or settings.alone)
-    plans = any(isinstance(stage, Planning) for stage in job.stages)
-    typed = any(task.output_type or task.checklist for task in code.plan or ())
-    strangers = set(settings.participants) - {task.id for task in code.plan or ()}
-    cannot = "the built-in extractive model is not a language model, so it cannot"
-    each = "needs one task for each document; give documents and no plan"
-    model = option("model")
-    named = f"name a model with {model}"
-    conflicts = (
-        (picks and not has_documents, f"{cannot} work without documents; give some, or {model}"),
-        (picks and code.tools, f"{cannot} use your tools; {named}"),
-        (
-            picks and (settings.fields or typed),
-            f"{cannot} fill fields, types or checklists; {named}",
-        ),
-        (picks_merge and code.output_type, f"{cannot} write a typed answer; {named}"),
-        (plans and leader.builtin, f"{cannot} plan; give {option('tasks')}, or {model}"),
-        (settings.fields is not None and not per_document, f"{option('fields')} {each}"),
-        (settings.sample and not per_document, f"{option('sample')} {each}"),
-        (settings.reuse and not per_document, f"{option('reuse')} {each}"),
-        (settings.changes_since and not per_document, f"{option('changes_since')} {each}"),
-        (settings.also and not per_document, f"{option('also')} {each}"),
-        (
-            settings.changes_since and settings.sample,
-            f"a digest reads all that has changed; drop {option('sample')}",
-        ),
-        (
-            (code.state is None) == bool(settings.participants),
-            "shared state needs both state= and participants=",
-        ),
-        (
-            strangers,
-            f"participant {min(strangers, default='')!r} is not a task of the plan; use task ids",
-        ),
-        (
-            code.state is not None and job.pace.escalation_model,
-            f"a second attempt would come after its turn; leave out {option('escalation_model')}",
-        ),
-        (
-            len(set(settings.participants)) < len(settings.participants),
-            "a participant is named twice; name each once",
-        ),
-        (
-            job.budget.unit is not Unit.USD and any(tool.cost for tool in every(code.tools)),
-            f"a tool that costs money needs a cap in dollars; give {option('budget')}",
-        ),
-    )
-    for found, message in conflicts:
-        if found:
-            raise InputError(message)

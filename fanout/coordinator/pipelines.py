@@ -18,24 +18,19 @@ from pydantic import ValidationError
 from fanout import stages as public
 from fanout.coordinator import inputs
 from fanout.coordinator.options import Options
-from fanout.documents import File, Listing
-from fanout.documents.records import is_records, is_table, records_in, records_of
+from fanout.documents import Listing
+from fanout.documents.records import is_records
 from fanout.journal import Journal
 from fanout.journal.table import table_of
 from fanout.models import Endpoint, Model, resolve, with_keys_apart
 from fanout.models.providers import split_name
 from fanout.pipeline.building import about
-from fanout.pipeline.corrections import Corrections
-from fanout.pipeline.edited import typed
-from fanout.pipeline.intake import Intake
 from fanout.records.errors import InputError, explain
-from fanout.records.settings import Earlier, Settings
+from fanout.records.settings import Settings
 from fanout.records.spelling import option
 from fanout.records.stages import StageSpec
 from fanout.rows import schemas
-from fanout.rows.codebooks import HEADER
 from fanout.rows.conditions import Condition
-from fanout.run.corpus import Corpus
 
 _KINDS = {kind.__name__.lower(): kind for kind in typing.get_args(public.Stage)}
 _SHORTHANDS = ("where", "keep", "fields", "themes", "codebook", "by", "answer")
@@ -67,7 +62,7 @@ def is_pipeline(
     options: Options, fields: schemas.Schema | None, listing: Callable[[], Listing]
 ) -> bool:
     """What the first release did well is still done as it was. That includes JSON Lines."""
-    tables = tables_among(listing(), options)[0] if options.get("per_record") else []
+    tables = inputs.tables_among(listing(), options)[0] if options.get("per_record") else []
     return (
         any(not each.name.lower().endswith((".jsonl", ".ndjson")) for each in tables)
         or any(name in options for name in _OF_PIPELINES)
@@ -118,27 +113,6 @@ def pipeline_stored(stored: Settings, given: Any, workers: Endpoint) -> Pipeline
     if was != now:
         raise InputError("these are not the stages that the run began with; start a new run")
     return again
-
-
-def tables_among(listing: Listing, options: Options) -> tuple[list[File], Listing]:
-    """The files that are read as records, and the others."""
-    wanted = any(options.get(name) for name in ("per_record", "text_columns", "id_column"))
-    tables = [each for each in listing.files if wanted and is_table(Path(each.name))]
-    names = {each.name for each in tables}
-    others = [each for each in listing.files if each.name not in names]
-    return tables, dataclasses.replace(listing, files=others)
-
-
-def take_in(
-    intake: Intake, options: Options, tables: Sequence[File], corpus: Corpus, journal: Journal
-) -> None:
-    for name in inputs.texts_of(options, "from_run"):
-        intake.add_run(journal, name)
-    if is_records(given := options.get("documents")):
-        intake.add_records(records_in(given), "")
-    for each in tables:
-        intake.add_table(each, alone=len(tables) == 1 and not corpus.items)
-    intake.add_files(corpus)
 
 
 def _shorthand(options: Options, *, can_write: bool) -> Iterator[public.Stage]:
@@ -206,7 +180,7 @@ def _from_toml(path: Any) -> list[public.Stage]:
                 if argument.default is dataclasses.MISSING and name not in table:
                     raise InputError(f"its {name} is missing; add it")
             for name in ("fields", "codebook", "outline"):
-                if isinstance(file := table.get(name), str) and not _is_outline(file):
+                if isinstance(file := table.get(name), str) and not inputs.is_markdown(file):
                     table[name] = Path(path).parent / Path(file).expanduser()
             stages.append(kind(**table))
     return stages
@@ -267,38 +241,12 @@ def _as_data(given: dict[str, Any]) -> dict[str, Any]:
         data["fields"] = inputs.fields_of(data["fields"])
     if data.get("codebook") is not None:
         data["remarks"] = []
-        data["codebook"] = _codebook_of(data["codebook"], data["remarks"].append)
+        data["codebook"] = inputs.codebook_of(data["codebook"], data["remarks"].append)
     if isinstance(data.get("by"), str):
         data["by"] = [data["by"]]
-    if inputs.is_path(outline := data.get("outline")) and not _is_outline(outline):
+    if inputs.is_path(outline := data.get("outline")) and not inputs.is_markdown(outline):
         data["outline"] = inputs.text_of(outline, "outline")
     return data
-
-
-def _is_outline(given: object) -> bool:
-    return isinstance(given, str) and (given.startswith("#") or "\n" in given)
-
-
-def _codebook_of(given: Any, note: Callable[[str], None]) -> dict[str, str]:
-    if inputs.is_path(given):
-        pairs = []
-        for record in records_of(Path(given).expanduser(), note):
-            cells = {name.strip().lower(): value for name, value in record.values.items()}
-            if record.problem or HEADER[0] not in cells:
-                problem = record.problem or f"it needs the header {','.join(HEADER)}"
-                raise InputError(f"the codebook {given}, row {record.number}: {problem}")
-            pairs.append([cells.get(name) for name in HEADER])
-    elif isinstance(given, Mapping):
-        pairs = list(map(list, given.items()))
-    else:
-        pairs = [[name, ""] for name in inputs.one_or_many(given)]
-    themes = [[" ".join(typed(each).split()) for each in pair] for pair in pairs]
-    names = Counter(name.casefold() for name, _ in themes)
-    if not names or "" in names:
-        raise InputError("the codebook needs themes, each with a name; add them")
-    if twice := [name for name, times in names.items() if times > 1]:
-        raise InputError(f"the codebook has the theme {twice[0]!r} twice; join the two")
-    return {each[0]: each[1] for each in themes}
 
 
 def _model_of(given: Any, workers: Endpoint) -> Model:
@@ -322,20 +270,6 @@ def _beside(workers: Endpoint, model: Model) -> Model:
     address["api_key_env"] = None if theirs.client else model.api_key_env or theirs.api_key_env
     address["provider"] = theirs.provider if theirs.client else workers.provider
     return dataclasses.replace(model, **address)
-
-
-def corrections_of(options: Options, follows: Earlier | None) -> dict[str, Any]:
-    """As fields of the settings."""
-    if (path := options.get("corrections")) is None:
-        return {}
-    runs = [follows.run] if follows else inputs.texts_of(options, "from_run")
-    if len(runs) != 1:
-        raise InputError(
-            f"{option('corrections')} are to the rows of one run; name it with {option('from_run')}"
-        )
-    with Journal(options.get("journal")) as journal:
-        corrections, differ = Corrections(journal, runs[0]).read(path)
-    return {"corrections": corrections, "uncorrected": differ}
 
 
 def _has_cells(options: Options) -> bool:

@@ -91,6 +91,11 @@ class Collector:
             await log.flush()
         return [BatchStanding.of(row) for row in batches.still_open(log.journal, log.run)]
 
+    def take_stop(self) -> Stopped | None:
+        """Why the run was `stopped`, which then counts as dealt with."""
+        stopped, self.stopped = self.stopped, None
+        return stopped
+
     def record(self, batch: BatchStanding) -> None:
         log = self._log
         seen = (batch.state, batch.id, batch.said, batch.done, batch.unseen_since)

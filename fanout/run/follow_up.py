@@ -44,7 +44,7 @@ def earlier_of(run: SqlRow) -> Earlier:
 
 
 class FollowUp:
-    """In the place of an `Outline`."""
+    """The `Blueprint` of a run that follows another."""
 
     def __init__(self, job: Job, journal: Journal) -> None:
         assert job.settings.follows is not None

@@ -5,7 +5,7 @@ Each sitting is a resume, so a process that waits and one that comes a day later
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 import trio
 
@@ -15,6 +15,7 @@ from fanout.journal.batches import BatchState
 from fanout.records.errors import Interrupted, Signalled, Stopped
 from fanout.records.messages import Fault
 from fanout.run.job import Job
+from fanout.run.retries import ask_again
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.01, 60  # seconds between looks at a batch
 _HEED_EVERY = 0.1
@@ -33,26 +34,29 @@ class Waves:
     ) -> None:
         self._job, self._log, self._pace = job, log, job.pace
         self._collector, self._asked_to_stop = collector, asked_to_stop
+        self._known = len(batches.of_run(log.journal, log.run))
 
-    async def drive(self, sitting: Callable[[Stopped | None], Awaitable[bool]]) -> None:
-        """`sitting` drives the run, or ends it for the given reason. True if it had a wave."""
-        log, collector = self._log, self._collector
-        known = len(batches.of_run(log.journal, log.run))
-        if known and self._status() in ("partial", "failed"):
-            log.note("waves", "", known)  # whoever takes an ended run further asks for more of them
-            await log.flush()
-        while await self._all_in():
-            stopped, collector.stopped = collector.stopped or self._futile(known), None
-            if not await sitting(stopped):
-                return
-            await log.flush()
-            if (status := self._status()) not in ("submitted", "waiting"):
-                return
-            collector.stopped = None
-            if status == "submitted" and not (self._pace.wait or self._asked_to_stop()):
-                return
+    async def begin(self, *, retry_excluded: bool, topped_up: bool) -> None:
+        """Note what this process asks for. To take an ended run further asks for more waves."""
+        if self._job.batched:
+            await ask_again(self._log, excluded=retry_excluded, topped_up=topped_up)
+        if self._known and self._status() in ("partial", "failed"):
+            self._log.note("waves", "", self._known)
+            await self._log.flush()
 
-    async def _all_in(self) -> bool:
+    def why_stopped(self) -> Stopped | None:
+        """Why the next sitting should only close the run, if it should."""
+        return self._collector.take_stop() or self._futile()
+
+    async def worth_waiting_for(self) -> bool:
+        """After a sitting that had a wave."""
+        await self._log.flush()
+        self._collector.take_stop()  # the sitting has ended on it
+        if (status := self._status()) == "submitted":
+            return bool(self._pace.wait or self._asked_to_stop())
+        return status == "waiting"
+
+    async def all_in(self) -> bool:
         """Wait for the open batches. If they are not all booked, the run is closed as it stands."""
         log, job, collector = self._log, self._job, self._collector
         if not batches.still_open(log.journal, log.run):
@@ -76,10 +80,10 @@ class Waves:
             await cancel(log, collector)
         return False
 
-    def _futile(self, known: int) -> Stopped | None:
+    def _futile(self) -> Stopped | None:
         """Whether all of this process's latest tries at making a batch came to nothing."""
         tries = 1 + self._pace.retries
-        made = batches.of_run(self._log.journal, self._log.run)[known:][-tries:]
+        made = batches.of_run(self._log.journal, self._log.run)[self._known :][-tries:]
         if sum(each["state"] == BatchState.FAILED for each in made) < tries:
             return None
         return Stopped(f"no batch could be made ({made[-1]['said']}); resume to try again")

@@ -33,10 +33,10 @@ from fanout.records.strategies import STRATEGIES
 from fanout.records.tasks import TaskState
 from fanout.records.text import counted
 from fanout.rows.table import Column, Row, no_column
+from fanout.run.blueprint import warnings_of
 from fanout.run.estimates import amounts_of, with_loads
 from fanout.run.job import Job, Marks
 from fanout.run.loads import Load
-from fanout.run.outline import warnings_of
 from fanout.run.reuse import earlier_run, settings_of
 from fanout.run.stage import Cost, Extent, Results
 from merge import Reason, Untrusted
@@ -49,7 +49,7 @@ _ASSUMPTIONS = {
 }
 
 
-class PipelineOutline:
+class PipelineBlueprint:
     def __init__(self, job: Job, intake: Intake, listing: Listing, journal: Journal) -> None:
         self._job, self._intake, self._journal = job, intake, journal
         blocks = next(each for each in job.stages if isinstance(each, Blocks))

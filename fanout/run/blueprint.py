@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 from fanout.documents import Listing
 from fanout.gate import Terms
@@ -28,7 +28,17 @@ from fanout.run.working import Work
 from merge import Gap, Reason, Untrusted, Verdict
 
 
-class Outline:
+class Blueprint(Protocol):
+    """It `builds_on` the runs that it takes results from."""
+
+    builds_on: list[str]
+
+    def estimate(self, account: Books | None) -> Estimate: ...
+
+    def new_run(self, name: str | None, identity: dict[str, str]) -> NewRun: ...
+
+
+class TasksBlueprint:
     """The tasks come from the job's plan, its documents, or the goal alone."""
 
     def __init__(self, job: Job, corpus: Corpus, listing: Listing, journal: Journal) -> None:
