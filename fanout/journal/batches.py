@@ -6,7 +6,7 @@ import enum
 from collections.abc import Iterator
 
 from fanout.journal.journal import Journal, SqlRow
-from fanout.journal.writer import Statement
+from fanout.journal.writer import Write
 from fanout.records.errors import InputError
 
 
@@ -22,19 +22,19 @@ class BatchState(enum.StrEnum):
     FAILED = "failed"  # it was never made, or none of it was accepted
 
 
-BEGIN = Statement(
+BEGIN = Write(
     1,
     "INSERT INTO batches (run, number, wave, model, submission, lines, started, state)"
     " VALUES {rows}",
 )
 # After the calls' intents.
-JOIN = Statement(
+JOIN = Write(
     5,
     "UPDATE calls SET (batch, cap) = (column4, column5)"
     " FROM (VALUES {rows}) WHERE run = column1 AND task = column2 AND number = column3",
 )
 # After the calls' outcomes.
-SEEN = Statement(
+SEEN = Write(
     6,
     "UPDATE batches SET (state, id, said, done, unseen_since) = (column3, column4, column5,"
     " column6, column7) FROM (VALUES {rows}) WHERE run = column1 AND number = column2",

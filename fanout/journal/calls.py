@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fanout.journal.journal import Journal, SqlRow
-from fanout.journal.writer import Statement
+from fanout.journal.writer import Write
 
-INTENT = Statement(
+INTENT = Write(
     4,
     "INSERT INTO calls (run, number, task, attempt, parent, key, role, kind, name, effect, retry,"
     " continuation, hold, hold_usd, started, stage, day, provider) VALUES {rows}",
 )
-OUTCOME = Statement(
+OUTCOME = Write(
     5,
     "UPDATE calls SET (state, outcome, barren, cost, usd, input, output, cached, cache_write,"
     " reasoning, seconds, first_token, error, result, request_id, status, saved) = (column4,"

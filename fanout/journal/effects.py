@@ -7,21 +7,21 @@ import json
 from collections.abc import Iterator
 
 from fanout.journal.journal import Journal, SqlRow
-from fanout.journal.writer import Statement
+from fanout.journal.writer import Write
 from fanout.records.approvals import Pending, Standing
 from fanout.records.errors import InputError
 from fanout.records.text import storable
 
 # Before the call's intent, which moves the effect on to 'started'.
-ASK = Statement(3, "INSERT OR IGNORE INTO effects VALUES {rows}")
+ASK = Write(3, "INSERT OR IGNORE INTO effects VALUES {rows}")
 # Whoever decides first, a callback or a person in another process, stands.
-DECIDE = Statement(
+DECIDE = Write(
     4,
     "UPDATE effects SET (state, reason) = (column3, column4) FROM (VALUES {rows})"
     " WHERE run = column1 AND key = column2 AND state = 'awaiting_approval'",
 )
 # After the call's outcome, which may have moved the effect on to 'done'.
-DOUBT = Statement(
+DOUBT = Write(
     6,
     "UPDATE effects SET state = 'in_doubt' FROM (VALUES {rows})"
     " WHERE run = column1 AND key = column2",

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from fanout.journal import codec
 from fanout.journal.journal import Journal
-from fanout.journal.writer import Statement
+from fanout.journal.writer import Write
 from fanout.records.answers import Changes
 
 Kind = Literal[
@@ -34,13 +34,13 @@ Kind = Literal[
     "input",  # "columns" or "text" -> a pipeline's input columns, or those that models read
     "column",  # the name of one that stages made -> its Column
     "codebook",  # a stage -> {"themes", "search", "rows"}: found from this many, by this search
-    "funnel",  # a stage of a run that the rows are from -> its Passage
+    "funnel",  # a stage of a run that the rows are from -> its Throughput
     "block",  # "" -> the ranks at which the block under way starts and stops, or null
     "spent",  # a stage -> what its workers cost, and what they were expected to
     "walk",  # a reference -> a runbook's recorded walk
 ]
 
-PUT = Statement(1, "INSERT OR REPLACE INTO notes VALUES {rows}")
+PUT = Write(1, "INSERT OR REPLACE INTO notes VALUES {rows}")
 
 
 def noted(run: int, kind: Kind, key: str, value: Any) -> tuple[Any, ...]:

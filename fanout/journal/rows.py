@@ -12,13 +12,13 @@ from typing import Any
 import pydantic_core
 
 from fanout.journal.journal import Journal
-from fanout.journal.writer import Statement
+from fanout.journal.writer import Write
 from fanout.rows.cells import Cell
 from fanout.rows.table import Row
 from merge import Quote
 
-ADD = Statement(0, "INSERT INTO rows VALUES {rows}")
-ADVANCE = Statement(
+ADD = Write(0, "INSERT INTO rows VALUES {rows}")
+ADVANCE = Write(
     7,
     "UPDATE rows SET (state, stage, reason, note, cost, made)"
     " = (column3, column4, column5, column6, column7, column8)"

@@ -14,7 +14,7 @@ from typing import Any
 from budgets import Budget
 from fanout.journal import codec, copies, notes, rows, tasks
 from fanout.journal.journal import UNLESS_SUBMITTED, Journal
-from fanout.journal.writer import Statement, Writer
+from fanout.journal.writer import Write, Writer
 from fanout.records.answers import FinalAnswer
 from fanout.records.documents import Document
 from fanout.records.errors import RunBusy
@@ -23,14 +23,14 @@ from fanout.records.tasks import TaskState
 from fanout.rows.table import Row
 from merge import Verdict
 
-_OPEN = Statement(
+_OPEN = Write(
     1,
     "UPDATE runs SET (status, error, ended, settings, pace, budget)"
     " = ('running', NULL, NULL, column2, column3, column4)"
     " FROM (VALUES {rows}) WHERE id = column1",
 )
-_ANSWER = Statement(7, "UPDATE runs SET answer = column2 FROM (VALUES {rows}) WHERE id = column1")
-_CLOSE = Statement(
+_ANSWER = Write(7, "UPDATE runs SET answer = column2 FROM (VALUES {rows}) WHERE id = column1")
+_CLOSE = Write(
     8,
     f"UPDATE runs SET status = {UNLESS_SUBMITTED.format('column2')},"
     " (error, ended) = (column3, column4)"
@@ -94,7 +94,7 @@ def create(journal: Journal, new: NewRun, claims: contextlib.ExitStack) -> str:
     return name
 
 
-def _fill(journal: Journal, statement: Statement, values: Iterator[tuple[Any, ...]]) -> None:
+def _fill(journal: Journal, statement: Write, values: Iterator[tuple[Any, ...]]) -> None:
     if (first := next(values, None)) is not None:
         journal.execute_many(statement.expand(len(first), 1), itertools.chain([first], values))
 

@@ -30,7 +30,7 @@ _MUCH_OTHER = 5  # over one in this many rows
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class Throughput:
     """What became of the rows that came to one stage."""
 
     name: str
@@ -108,11 +108,13 @@ class Table:
         given = {e.name: with_other(e.codebook) for e in self._settings.stages or () if e.codebook}
         return given | {name: each["themes"] for name, each in found.items()}
 
-    def earlier_funnel(self) -> list[Passage]:
+    def earlier_funnel(self) -> list[Throughput]:
         """That of the runs which this one took its rows from."""
-        return [Passage(**each) for each in notes.get(self._journal, self._run, "funnel").values()]
+        return [
+            Throughput(**each) for each in notes.get(self._journal, self._run, "funnel").values()
+        ]
 
-    def funnel(self) -> list[Passage]:
+    def funnel(self) -> list[Throughput]:
         if self._settings.stages is None:
             return []
         standings, passed, funnel = Counter(rows.standings(self._journal, self._run)), 0, []
@@ -120,7 +122,7 @@ class Table:
         for spec in self._settings.stages:
             lost = [standings[passed, state] for state in ("filtered", "excluded", None)]
             lost = lost if spec.for_each_row else [0, 0, 0]
-            funnel.append(Passage(spec.name, left, left - sum(lost), *lost))
+            funnel.append(Throughput(spec.name, left, left - sum(lost), *lost))
             left, passed = funnel[-1].rows_out, passed + spec.for_each_row
         return funnel
 

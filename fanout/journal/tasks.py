@@ -10,19 +10,19 @@ from typing import Any
 
 from fanout.journal import codec
 from fanout.journal.journal import Journal, SqlRow
-from fanout.journal.writer import Statement
+from fanout.journal.writer import Write
 from fanout.records.documents import Part
 from fanout.records.plan import Task
 from fanout.records.tasks import TRUSTED, TaskState
 from merge import Caveat, Coverage, Gap, Removal, Result, Trusted, Untrusted, Verdict
 
-PLAN = Statement(
+PLAN = Write(
     1,
     "INSERT INTO tasks (run, position, id, task, source, part, stage, same_as, row, asks)"
     " VALUES {rows}",
 )
 # After the calls, whose cost the totals count as wasted when the verdict is against them.
-JUDGE = Statement(
+JUDGE = Write(
     6,
     "UPDATE tasks SET (attempt, share, verdict, note, tokens, bytes, model, portion, ended,"
     " dropped, coverage, provenance, remarks, output, result, ran_into, reused_from)"
@@ -30,7 +30,7 @@ JUDGE = Statement(
     " column12, column13, column14, column15, column16, column17, column18, column19)"
     " FROM (VALUES {rows}) WHERE run = column1 AND position = column2",
 )
-START = Statement(
+START = Write(
     2,
     "UPDATE tasks SET (attempt, share, model, pack, escalated, started, dropped, verdict, note,"
     " ended, output, coverage, provenance, remarks, ran_into) = (column3, column4, column5,"

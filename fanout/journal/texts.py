@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from fanout.journal import codec
 from fanout.journal.journal import Journal
-from fanout.journal.writer import Statement, Writer
+from fanout.journal.writer import Write, Writer
 from fanout.records.documents import Document
 from fanout.records.errors import JournalError
 
 _BLOCK = 2**16  # characters; part of the format
-_PUT_TEXT = Statement(0, "INSERT OR IGNORE INTO texts VALUES {rows}")
-_PUT_FILE = Statement(0, "INSERT OR REPLACE INTO files VALUES {rows}")
+_PUT_TEXT = Write(0, "INSERT OR IGNORE INTO texts VALUES {rows}")
+_PUT_FILE = Write(0, "INSERT OR REPLACE INTO files VALUES {rows}")
 
 
 def put_text(writer: Writer, hash: str, text: str) -> None:

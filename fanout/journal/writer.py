@@ -25,7 +25,7 @@ _ROWS_A_STATEMENT = 64
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Statement:
+class Write:
     """SQL with `{rows}` where its VALUES go. Within a commit, lower ranks run first."""
 
     rank: int
@@ -36,7 +36,7 @@ class Statement:
         return self.sql.replace("{rows}", ",".join([row] * rows))
 
 
-_Batch = dict[Statement, list[tuple[Any, ...]]]
+_Batch = dict[Write, list[tuple[Any, ...]]]
 
 
 class Writer:
@@ -50,7 +50,7 @@ class Writer:
         self._closing = False
         self.failure: JournalError | None = None
 
-    def write(self, statement: Statement, *row: Any) -> None:
+    def write(self, statement: Write, *row: Any) -> None:
         """Queue a row. It is committed as soon as the disk is free, whether or not anyone waits."""
         self._batch.setdefault(statement, []).append(row)
         self._wanted.set()

@@ -24,7 +24,7 @@ from fanout.run.job import Marks, mark
 from fanout.run.stage import Cost
 from fanout.workers import Brief, Caller
 from fanout.workers.forms import Form
-from fanout.workers.packs import OWN_EVIDENCE, Instructions, Outcome, PackWorker
+from fanout.workers.packs import OWN_EVIDENCE, Instructions, PackWorker, RowOutcome
 from fanout.workers.prompts import prompts_of
 from merge import Reason, Untrusted, Verdict, judge
 
@@ -135,7 +135,7 @@ class Filling(RowStage):
     ) -> Sequence[Verdict]:
         worker = PackWorker(self._instructions, caller)
         late = Excluded(Reason.TIMED_OUT, "the run's deadline passed while it worked")
-        outcomes: Sequence[Outcome] = [late] * len(briefs)
+        outcomes: Sequence[RowOutcome] = [late] * len(briefs)
         with trio.CancelScope(deadline=run.deadline):
             if self.is_packed(pack[0].part):
                 outcomes = await worker.fill_pack(briefs)

@@ -16,7 +16,7 @@ from fanout.documents import File
 from fanout.documents.extracts import Unreadable
 from fanout.documents.records import Record, records_of
 from fanout.journal import Journal, rows, texts
-from fanout.journal.table import Passage, Table, gaps_in, table_of
+from fanout.journal.table import Table, Throughput, gaps_in, table_of
 from fanout.pipeline.corrections import Corrections
 from fanout.records.documents import Document
 from fanout.records.errors import InputError
@@ -42,7 +42,7 @@ class Intake:
         self.documents: dict[str, Document] = {}
         self.unreadable: list[Row] = []
         self.gaps: list[Gap] = []
-        self.funnel: list[Passage] = []
+        self.funnel: list[Throughput] = []
         self.warnings: list[str] = []
         self.blank = 0
         self._settings, self._spool = settings, spool
@@ -143,7 +143,9 @@ class Intake:
                 input = {moved.get(k, k): each for k, each in row.input.items()} | {"run": name}
                 self._add(Row(0, 0, prefix + id, file, row.line, input, cells=cells))
         if corrections and self.funnel and (before := self.funnel[-1].rows_out) != kept:
-            self.funnel.append(Passage(f"{name}: corrections", before, kept, max(before - kept, 0)))
+            self.funnel.append(
+                Throughput(f"{name}: corrections", before, kept, max(before - kept, 0))
+            )
         if undecided:
             what = f"{counted(undecided, 'row')} of run {name}"
             self.gaps.append(Gap(what, "that run did not finish them, so no count here has them"))

@@ -35,7 +35,7 @@ _LARGEST_PART = 50_000
 _FEWEST = 5  # rows of a reply that stops early, for its length to be taken as a limit
 _RENAMED = 3  # rows of one reply, under numbers that its pack does not have; fewer are slips
 
-Outcome = Result | Excluded
+RowOutcome = Result | Excluded
 _NUMBER = re.compile(r"[0-9]{1,9}")
 
 
@@ -107,7 +107,7 @@ class _Row:
         return len(self.text) <= OWN_EVIDENCE
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> RowOutcome:
         return self.result or self.failure or Excluded(Reason.CHECK_FAILED, self.complaint)
 
 
@@ -118,7 +118,7 @@ class PackWorker:
         self._prompts = instructions.prompts
         self._caller = caller
 
-    async def fill_pack(self, briefs: Sequence[Brief]) -> list[Outcome]:
+    async def fill_pack(self, briefs: Sequence[Brief]) -> list[RowOutcome]:
         """Rows that the reply gets wrong are asked again without the rest. Raises only to halt."""
         rows = [_Row(brief, brief.shown) for brief in briefs]
         packs = deque([rows])
@@ -144,7 +144,7 @@ class PackWorker:
                 packs += [again[at : at + most] for at in range(0, len(again), most)]
         return [row.outcome for row in rows]
 
-    async def fill_one(self, brief: Brief, halvings: int = HALVINGS) -> Outcome:
+    async def fill_one(self, brief: Brief, halvings: int = HALVINGS) -> RowOutcome:
         """In halves, if its text turns out not to fit."""
         row = _Row(brief, brief.shown)
         try:

@@ -3,10 +3,10 @@ import trio
 
 from fanout import JournalError
 from fanout.journal import Journal, Writer, open_writer
-from fanout.journal.writer import Statement
+from fanout.journal.writer import Write
 
-PUT = Statement(0, "INSERT INTO files VALUES {rows}")
-BROKEN = Statement(1, "INSERT INTO nowhere VALUES {rows}")
+PUT = Write(0, "INSERT INTO files VALUES {rows}")
+BROKEN = Write(1, "INSERT INTO nowhere VALUES {rows}")
 
 
 @pytest.fixture
