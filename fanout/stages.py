@@ -100,4 +100,4 @@ class Answer:
     model: Model | str | None = None
 
 
-Stage = Where | Keep | Extract | Themes | Map | Count | Answer
+AnyStage = Where | Keep | Extract | Themes | Map | Count | Answer

@@ -21,7 +21,7 @@ from fanout.records.events import Event
 from fanout.records.plan import Check, Task
 from fanout.records.strategies import Shape, StrategyName
 from fanout.run.job import MergeFunction
-from fanout.stages import Stage
+from fanout.stages import AnyStage
 from fanout.tools import McpServer, Tool
 from fanout.workers import Policy, Prompts, WorkerFunction
 
@@ -67,7 +67,7 @@ class _OfEveryCall(TypedDict, Generic[T], total=False):
 class ResumeOptions(_OfEveryCall[T], total=False):
     """What a journal cannot keep, and what may change when a run is resumed."""
 
-    stages: Sequence[Stage] | AnyPath | None
+    stages: Sequence[AnyStage] | AnyPath | None
     tasks: Iterable[Task] | AnyPath | None
     tools: Sequence[Tool | McpServer] | AnyPath | None
     worker: WorkerFunction | None

@@ -32,7 +32,7 @@ from fanout.records.stages import StageSpec
 from fanout.rows import schemas
 from fanout.rows.conditions import Condition
 
-_KINDS = {kind.__name__.lower(): kind for kind in typing.get_args(public.Stage)}
+_KINDS = {kind.__name__.lower(): kind for kind in typing.get_args(public.AnyStage)}
 _SHORTHANDS = ("where", "keep", "fields", "themes", "codebook", "by", "answer")
 _OF_PIPELINES = (
     *("stages", "where", "keep", "themes", "codebook", "by"),
@@ -102,7 +102,7 @@ def pipeline_stored(stored: Settings, given: Any, workers: Endpoint) -> Pipeline
             if spec.model is not None:
                 model = Model.restore(spec.model)
                 if model.base_url and model.base_url == stored.model.get("base_url"):
-                    model = _beside(workers, model)  # which may have moved
+                    model = _at_address_of(workers, model)  # which may have moved
                 pipeline.models[spec.name] = model
                 specs[at] = spec.model_copy(update={"model": resolve(model).stored})
         return pipeline
@@ -115,9 +115,9 @@ def pipeline_stored(stored: Settings, given: Any, workers: Endpoint) -> Pipeline
     return again
 
 
-def _shorthand(options: Options, *, can_write: bool) -> Iterator[public.Stage]:
+def _shorthand(options: Options, *, can_write: bool) -> Iterator[public.AnyStage]:
     """A condition comes as soon as its column exists."""
-    asking: list[tuple[public.Stage, Sequence[str]]] = []
+    asking: list[tuple[public.AnyStage, Sequence[str]]] = []
     if (question := options.get("keep")) is not None:
         asking.append((public.Keep(question), ("keep", "keep_why")))
     if (fields := inputs.fields_of(options.get("fields"))) is not None:
@@ -144,17 +144,17 @@ def _shorthand(options: Options, *, can_write: bool) -> Iterator[public.Stage]:
         yield public.Answer(by=by[:1])
 
 
-def _listed(given: Any) -> list[public.Stage]:
+def _listed(given: Any) -> list[public.AnyStage]:
     stages = _from_toml(given) if inputs.is_path(given) else inputs.one_or_many(given)
     for each in stages:
-        if not isinstance(each, public.Stage):
+        if not isinstance(each, public.AnyStage):
             raise InputError(f"a {type(each).__name__} is not a stage; use those of fanout.stages")
     if not stages:
         raise InputError("the list of stages is empty; give some, or leave the option out")
     return stages
 
 
-def _from_toml(path: Any) -> list[public.Stage]:
+def _from_toml(path: Any) -> list[public.AnyStage]:
     """The files that it names are looked for beside it."""
     try:
         written = tomllib.loads(inputs.text_of(path, "stages file"))
@@ -186,7 +186,9 @@ def _from_toml(path: Any) -> list[public.Stage]:
     return stages
 
 
-def _described(stages: Sequence[public.Stage], workers: Endpoint, *, has_cells: bool) -> Pipeline:
+def _described(
+    stages: Sequence[public.AnyStage], workers: Endpoint, *, has_cells: bool
+) -> Pipeline:
     """An answer is written from cells. Where no stage makes any, one is added to read the rows."""
     pipeline, taken = Pipeline(), Counter[str]()
     has_cells |= any(isinstance(each, public.Extract | public.Themes) for each in stages)
@@ -260,11 +262,11 @@ def _model_of(given: Any, workers: Endpoint) -> Model:
             )
         elsewhere = own.keys() & {"base_url", "provider"} or split_name(str(own["name"]))[0]
         builtin = workers.builtin or own["name"] == "extractive"
-        given = Model(**own) if elsewhere or builtin else _beside(workers, Model(**own))
+        given = Model(**own) if elsewhere or builtin else _at_address_of(workers, Model(**own))
     return with_keys_apart(workers.model, given)[1] or given
 
 
-def _beside(workers: Endpoint, model: Model) -> Model:
+def _at_address_of(workers: Endpoint, model: Model) -> Model:
     theirs = workers.model
     address = {name: getattr(theirs, name) for name in ("base_url", "api_key", "client", "sender")}
     address["api_key_env"] = None if theirs.client else model.api_key_env or theirs.api_key_env
