@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -36,6 +37,7 @@ class EditedTable:
         self._inputs: dict[str, None] = {}
         self._rewritten: list[str] = []
         self._outdated = 0
+        self._notes: list[str] = []
         self._records = self._read()
         self._restore(map(_plain, ids))
 
@@ -68,6 +70,7 @@ class EditedTable:
                 self._inputs[name] = None
 
     def warnings(self) -> Iterator[str]:
+        yield from self._notes
         if self._rewritten:
             yield (
                 f"{counted(len(self._rewritten), 'cell')} differed only in the way that a "
@@ -95,7 +98,7 @@ class EditedTable:
         records: dict[str, Record] = {}
         sheets: list[str | None] = []
         ours = {_name(each): each for each in (self._id, self._status, *self._columns)}
-        for record in records_of(self._path, lambda _: None):
+        for record in records_of(self._path, self._notes.append):
             sheets = sheets or [record.sheet]
             record = record._replace(values=_renamed(record.values, ours, self._columns))
             if record.sheet != sheets[0] and self._id not in record.values:  # such as the counts
@@ -131,7 +134,7 @@ def typed(given: Any) -> str:
 
 def _plain(given: Any) -> str:
     text = _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], printable(typed(given)))
-    return " ".join(text.split())
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def _name(column: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,8 @@ from fanout.records.errors import InputError
 from fanout.records.text import storable
 
 MOST_SECTIONS = 50
+# Markdown takes these for text, so a section would be lost. One # before a word may be a tag.
+_LOOSE_HEADING = re.compile(r"^(#{1,6})[\xa0\u3000]|^(#{2,6})(?=\w)", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +26,8 @@ def read_outline(markdown: str) -> tuple[Heading, ...]:
     from markdown_it import MarkdownIt
 
     text = storable(markdown).replace("\r\n", "\n").replace("\r", "\n")
-    lines, tokens = text.split("\n"), MarkdownIt("commonmark").parse(text)
+    tokens = MarkdownIt("commonmark").parse(_LOOSE_HEADING.sub(r"\1\2 ", text))
+    lines = text.split("\n")
     found = [
         (token.map, int(token.tag[1]), " ".join(tokens[index + 1].content.split()))
         for index, token in enumerate(tokens)

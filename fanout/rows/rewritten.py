@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Context, Decimal
 
 from fanout.rows.conditions import number_of
@@ -18,8 +18,11 @@ _OF_A_FRACTION = (Context(prec=9), Context(prec=10))
 _WITH_AN_EXPONENT = (Context(prec=3), Context(prec=6))
 _SHOWN_AS_MOMENT = re.compile(
     r"\d{1,4}(?:[-/.:T ]\d{1,4})+(?: [AP]M)?|(?:\d\d?-)?[A-Z][a-z]{2}-\d\d|\d\d?-[A-Z][a-z]{2}"
+    r"|\d\d? [A-Z][a-z]{2} \d{4}"
 )
 _MONTH_AND_YEAR = re.compile(r"^([A-Z][a-z]{2})-(\d\d)$")
+_SERIAL = re.compile(r"[1-7][0-9]{4}")  # a date whose cell has lost its format
+_DAY_ZERO = datetime(1899, 12, 30)
 _LEAP_YEAR = 2000
 _LONGEST = 40  # characters of a number or a date
 
@@ -70,6 +73,8 @@ def _is_same_moment(was: str, now: str) -> bool:
     """Both are read with the day first, or neither. A missing year is whichever it was given."""
     from dateutil import parser
 
+    if _SERIAL.fullmatch(now):
+        now = f"{_DAY_ZERO + timedelta(int(now)):%Y-%m-%d}"
     if not (_SHOWN_AS_MOMENT.fullmatch(now) and re.search(r"\d", was)) or was.isdigit():
         return False
 

@@ -78,7 +78,8 @@ class TasksBlueprint:
 
     def estimate(self, account: Books | None) -> Estimate:
         job = replace(self._job, stages=self._job.stages[:-1]) if self.answered else self._job
-        return estimate(job, self.tasks, self.warnings, account)
+        recalled = self._digest.sizes() if self._digest else ()
+        return estimate(job, self.tasks, self.warnings, account, recalled=recalled)
 
     def new_run(self, name: str | None, identity: dict[str, str]) -> NewRun:
         job, noted = self._job, [*self._notes, *(("warning", each, None) for each in self.warnings)]

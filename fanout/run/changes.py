@@ -59,8 +59,16 @@ class Comparison:
     def notes(self) -> Iterator[tuple[notes.Kind, str, Any]]:
         yield "changes", "", asdict(self.changes)
         yield "changes", "previous", self._previous
+        yield "changes", "sizes", self.sizes()
         yield from (("before", name, text) for name, text in self._before.items())
         yield from (("unread", name, None) for name in sorted(self.unread))
+
+    def sizes(self) -> list[tuple[int, int]]:
+        """Of the old findings that the merge will read, beside the results."""
+        shown = (
+            name for name in (*self.changes.changed, *self.changes.gone) if self._before.get(name)
+        )
+        return [size_of(Piece(name, self._before[name])) for name in shown]
 
     def _compare(self, earlier: SqlRow, settings: Settings, corpus: Corpus) -> None:
         journal, run = self._journal, earlier["id"]

@@ -29,10 +29,13 @@ def estimate(
     done: int = 0,
     spent: int = 0,
     extent: Extent | None = None,
+    recalled: Sequence[tuple[int, int]] = (),
 ) -> Estimate:
-    """The first `done` stages have run, and `spent` this."""
+    """The first `done` stages have run, and `spent` this. A digest has `recalled` findings."""
     unit, limit, stages = job.budget.unit, job.budget.limit, job.stages[done:]
-    results = known = Results.of(((each.tokens, each.bytes) for each in tasks), extent)
+    results = known = Results.of(
+        [*((each.tokens, each.bytes) for each in tasks), *recalled], extent
+    )
     forecasts = []
     for stage in stages:
         forecasts.append(stage.forecast(tasks, results))

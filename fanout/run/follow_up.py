@@ -96,7 +96,7 @@ class FollowUp:
 
     def _warnings(self) -> Iterator[str]:
         read_for = self._follows.read_for
-        if self._job.settings.asks_anew:
+        if self._job.settings.asks_anew and self._job.models:  # a count answers no question
             yield (
                 "no document was read: this is answered from findings that were gathered for "
                 f"another question ({'; '.join(read_for)}), so it can miss what the documents say"

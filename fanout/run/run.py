@@ -6,6 +6,7 @@ A new run and a resumed one take this same path. The journal answers what has al
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -77,10 +78,11 @@ class Run:
         self.retries.reopen(self.tasks.values())
         spent = calls.spent_by_run(log.journal, log.run)
         ledger = Ledger(job.budget.grant, settled=spent.settled, uncertain=spent.uncertain)
-        results = tasks.to_merge(log.journal, log.run)
+        results = (each[1:] for each in tasks.to_merge(log.journal, log.run))
+        recalled = log.notes("changes").get("sizes", ())
         account = accounts.of_run(log.journal, log.run)
         self._draw = None if account is None else Draw(account, log, ledger, events)
-        self.funds = Funds(ledger, Results.of(each[1:] for each in results), self._draw)
+        self.funds = Funds(ledger, Results.of(itertools.chain(results, recalled)), self._draw)
         exposure = Exposure(self.funds.left, limited=not job.pace.all_at_once)
         self.gate = Gate(
             *(log, ledger, job.budget.unit, events),

@@ -208,3 +208,10 @@ async def test_a_merge_is_made_again_when_anything_under_it_differs(coordinator,
         report = await coordinator.run(GOAL, documents=documents, reuse=first.run)
         assert report.cost.coordination > 0
         assert {each.source for each in report.citations} == set(documents)
+
+
+async def test_the_old_findings_of_what_is_gone_are_planned_for(night, coordinator, notes):
+    await night(notes(60))
+    plan = await coordinator.plan(GOAL, documents=notes(1), changes_since="last")
+    report = await night(notes(1), budget=plan.enough)
+    assert report.status == "complete" and 0 < report.cost.total <= plan.worst_case

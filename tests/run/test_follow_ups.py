@@ -120,3 +120,10 @@ async def test_what_cannot_be_asked_is_refused(coordinator, provider, notes):
         with pytest.raises(InputError, match=message):
             await coordinator.ask(run, question, **options)
     assert provider.requests == 1
+
+
+def test_a_mere_count_does_not_warn_of_another_question(coordinator):
+    table = [{"body": "It was late.", "channel": "mail"}]
+    first = coordinator.run_sync("What?", documents=table, keep="A complaint?", answer=False)
+    assert not coordinator.ask_sync(first.run, "Where?", by="channel", answer=False).warnings
+    assert "another question" in coordinator.ask_sync(first.run, "Where?").warnings[0]

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from fanout import Coordinator, InputError, Model
+from fanout.records.outlines import read_outline
 from fanout.testing import Reply
 from tests.sittings import cut_short
 
@@ -262,3 +263,12 @@ def test_a_killed_report_resumes_without_paying_twice(provider, model_for, notes
 
     assert (report.status, report.answer) == ("complete", whole.answer)
     assert len(provider.calls) == whole.cost.calls + 1
+
+
+def test_a_pasted_or_hasty_heading_is_not_taken_for_notes():
+    headings = read_outline("## A\n#tag\n##\xa0B\xa0b\n##C\n```\n##code\n```")
+    assert [(each.title, each.notes) for each in headings] == [
+        ("A", "#tag"),
+        ("B b", ""),
+        ("C", "```\n##code\n```"),
+    ]
