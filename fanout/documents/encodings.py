@@ -108,6 +108,9 @@ def _codec(label: str | None) -> str | None:
 def _guess(data: bytes, declared: str | None) -> str | None:
     if data.isascii() and _ISO_2022.search(data):
         return "iso2022_jp_ext"
+    # Hardly anything else is valid UTF-8, however much a stray NUL makes a short text surprise.
+    if not data.isascii() and plain(data.replace(b"\0", b"")) and _textual(_decoded(data, "utf-8")):
+        return "utf-8"
     sample = _sample(data)
     cost, codec = min(_candidates(sample, declared), default=(0.0, None))
     if cost <= _DOUBTFUL_PER_BYTE * len(sample) + _DECLARED:

@@ -110,3 +110,8 @@ def test_binary_data_is_refused():
     for data in [*noise, bytes(100), bytes(range(256)), b"\x7fELF\2\1\1" + bytes(50)]:
         with pytest.raises(ValueError, match="binary"):
             decode(data)
+
+
+def test_a_stray_nul_does_not_make_utf8_another_encoding():
+    text = "id,says,size,ok\nT1,café late\0,1200.5,true\nT5,2024-03-01,12,true\n"
+    assert decode(text.encode()) == text.replace("\0", "")
