@@ -200,6 +200,10 @@ class _Ended(_Steps):
 
     def _read_again(self, earlier: Earlier) -> Iterator[NextStep]:
         """For a follow-up whose findings were not enough."""
+        first = self._journal.find(earlier.run)
+        if first is not None and first["id"] < self._run["id"] and first["status"] != "complete":
+            text = f"Run {earlier.run} is not complete. To see how to finish it, and then ask again"
+            yield NextStep("check", text, (command(self._journal.path, "show", earlier.run),))
         answer = self._run["answer"]
         if not (self._settings.asks_anew and answer and codec.load(FinalAnswer, answer).lacking):
             return

@@ -337,3 +337,11 @@ def test_a_pack_is_given_the_larger_cap_too(provider, run, steps, paste, cap):
     ran = run("t.csv", "--text-column", "body", "--keep", "A complaint?", "--no-answer", *cap)
     assert (ran.status == 0) == (not cap)
     assert not cap or paste(steps()[-1]).status == 0
+
+
+def test_a_follow_up_of_a_partial_run_leads_to_that_run(invoke, provider, notes_folder, run, paste):
+    provider.script = by_document({"note-001.txt": Reply(refusal="No.")})
+    run(notes_folder(2))
+    asked = invoke("ask", "r", "Why?", "--budget", "1", "--json", *JOURNAL)
+    (step,) = json.loads(asked.out)["next_steps"]
+    assert asked.status == 3 and "fanout resume r --retry-excluded" in paste(step).err

@@ -219,3 +219,13 @@ def test_a_filtered_table_is_printed_with_its_filter_and_its_header(tickets, vis
         len(re.findall(r"Ticket\d+:", paper)) == len(re.findall(r"Ticket\d+:refund", paper)) == 120
     )
     assert paper.count("keep_why") > 1
+
+
+def test_a_full_page_keeps_its_quotes_and_drops_their_context(contracts, visit, monkeypatch):
+    monkeypatch.setattr("fanout.views.page.table._MOST_CHARACTERS", 1)
+    monkeypatch.setattr("fanout.views.page.table._SHORTEST", 70)
+    page = visit(contracts)
+    assert "shortened to fit" in page.inner_text("#rows .key")
+    cell = page.locator("#rows td[title]:not([data-before], [data-after])").first
+    cell.click()
+    assert page.inner_text("dialog blockquote") == cell.get_attribute("title")

@@ -19,6 +19,7 @@ from merge import Quote
 _MOST_CHARACTERS = 10_000_000  # of all the values, and again of all the quotes in context
 _LONGEST = 4000
 _SHORTEST = 120
+_LEAST_CONTEXT = 30  # on each side of a quote; less tells nothing
 _FEW = 30  # a column with no more values than this is filtered by choosing one
 _WORDY = 60
 
@@ -204,6 +205,6 @@ def _shortened(quote: Quote, room: int) -> Quote:
     """Its context gives way first."""
     if len(quote.before) + len(quote.text) + len(quote.after) <= room:
         return quote
-    side = max(room - len(quote.text), 0) // 2
+    side = side if (side := (room - len(quote.text)) // 2) >= _LEAST_CONTEXT else 0
     before, after = quote.before[max(len(quote.before) - side, 0) :], quote.after[:side]
     return replace(quote, text=clip(quote.text, room), before=before, after=after)

@@ -198,7 +198,7 @@ class Sheet extends List {
     const cell = target.closest("td");
     if (!cell) return;
     const row = cell.parentElement;
-    const { label, place = "", before, after, said, rtl } = cell.dataset;
+    const { label, place = "", before = "", after = "", said, rtl } = cell.dataset;
     const copy = (each) => each.firstElementChild.cloneNode(true);
     const figure = element("figure", element("figcaption", element("b", row.cells[0].textContent), ` ${place}`));
     figure.append(element("h3", label), copy(cell));
