@@ -260,8 +260,10 @@ def test_any_mix_of_features_keeps_the_four_promises(seed, journal, monkeypatch)
 
         labeller.odd, labeller.outage = 0, ()
         coordinator.account("team", budget=2 * AMPLE)
-        # The second is for what was under way, and ended badly on replay.
-        for _ in range(2):
+        # What was under way may end badly on replay, or turn out to be in doubt.
+        for _ in range(3):
+            for batch in (each for each in report.batches if each.state == "in_doubt"):
+                coordinator.resolve("r", batch.batch, happened=False)
             if report.status != "complete":
                 more, budget = {"retry_excluded": True, "add_budget": AMPLE / 4}, budget + AMPLE / 4
                 drive()
