@@ -98,7 +98,7 @@ class ModelClient:
         bound += max(others - own, 0)
         call = other._call(attempt, key, role, request, bound, continuation=continuation)
         call.least = min(call.least, other.terms.held.worst(bound, asked.max_output))
-        return await _Tries(other, attempt, call, standing_in_for=self).run()
+        return await _Tries(other, attempt, call).run()
 
     def _standing_in(self, request: Request, role: Role) -> Request:
         """Another model's request, for this one. A merge's cap bounds its tree, so never grows."""
@@ -145,15 +145,8 @@ class ModelClient:
 class _Tries:
     """The tries at one call."""
 
-    def __init__(
-        self,
-        client: ModelClient,
-        attempt: Attempt,
-        call: ModelCall,
-        standing_in_for: ModelClient | None = None,
-    ) -> None:
+    def __init__(self, client: ModelClient, attempt: Attempt, call: ModelCall) -> None:
         self._client = client
-        self._first_choice = standing_in_for
         self._attempt = attempt
         self._call = call
         self._first_sent = math.inf
@@ -277,8 +270,6 @@ class _Tries:
         """Holds lost while nobody was served are the provider's doing, and not the task's."""
         health, lost = self._client.health, self._attempt.share.uncertain
         silent = health.failing > 1 and not health.served_since(self._first_sent)
-        if lost and self._first_choice is not None:
-            return self._stop(self._first_choice, self._first_choice.health.last_error)
         if lost and (silent or health.suspect):
             return self._outage(self._last_error or health.last_error)
         if not self._last_error:
@@ -288,15 +279,15 @@ class _Tries:
     def _outage(self, error: str, wait: float | None = None) -> Exception:
         client = self._client
         if client.fallback is None:
-            return self._stop(client, error, wait)
+            return self._stop(error, wait)
         client.health.went_down(error, wait or client.pace.backoff)
         client.gate.waiters.poke()
         name, other = client.terms.endpoint.name, client.fallback.terms.endpoint.name
         client.warn(f"{name} had an outage, so calls went to {other} meanwhile")
         return _Down()
 
-    def _stop(self, client: ModelClient, error: str, wait: float | None = None) -> FanoutError:
-        gate, name = client.gate, client.terms.endpoint.name
+    def _stop(self, error: str, wait: float | None) -> FanoutError:
+        gate, name = self._client.gate, self._client.terms.endpoint.name
         if wait is None:
             message = f"{name} is not answering ({error}); resume when it is back"
         else:

@@ -94,7 +94,10 @@ class Funds:
 
     def spare_of_budget(self) -> int:
         """The same, with what is not drawn yet. The gate draws for a share that has grown."""
-        return max(self._ledger.free - self.least_reserve(), 0)
+        free = self._ledger.free
+        if self._draw is not None:
+            free = min(free, self._draw.reach - self._taken())
+        return max(free - self.least_reserve(), 0)
 
     def has(self, amount: int, more_results: int = 1) -> bool:
         """Whether this much is spare. The full reserve is tried first, as it is quick to find."""

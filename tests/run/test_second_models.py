@@ -73,6 +73,21 @@ def test_a_merge_does_not_risk_its_reserve_on_a_model_that_is_down(
     assert all("<document" in call.last for call in provider.calls)
 
 
+@pytest.mark.parametrize("on_account", [False, True])
+@pytest.mark.parametrize("money", ["0.3", "0.4", "0.5"])
+def test_a_fallback_spends_what_an_outage_has_left_of_short_money(
+    money, on_account, provider, dear, spare, coordinator, notes
+):
+    provider.script = lambda call: Fault.drop() if call.number > 15 else None
+    coordinator.account("team", budget=money, per="total")
+    limit = {"account": "team"} if on_account else {"budget": money}
+    report = coordinator.run_sync(GOAL, documents=notes(60), fallback_model=spare, **limit)
+
+    assert report.answer is not None and not report.unmerged
+    assert sum(task.trusted and task.model == "spare" for task in report.tasks) > 5
+    assert provider.bill + dear.bill <= report.cost.total <= Decimal(money)
+
+
 def test_a_provider_that_hangs_is_replaced(provider, dear, spare, coordinator, notes):
     provider.script = Fault.hang()
     report = coordinator.run_sync(
