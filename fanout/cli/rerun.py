@@ -49,7 +49,7 @@ def main(args: argparse.Namespace) -> int:
 def _stored(journal: Journal, name: str) -> tuple[Settings, Path, dict[str, Any]]:
     """The run's settings, the folder that it was started in, and its successor's options."""
     from fanout.journal import notes
-    from fanout.records.settings import Settings
+    from fanout.journal.runs import settings_of
     from fanout.run.strategies import reads_each_document
 
     run = journal.run(name)
@@ -59,6 +59,6 @@ def _stored(journal: Journal, name: str) -> tuple[Settings, Path, dict[str, Any]
         raise InputError(f"the journal does not know where run {name!r} had its files; {instead}")
     if not (folder := Path(kept["folder"])).is_dir():
         raise InputError(f"run {name!r} was started in {folder}, which is gone; {instead}")
-    settings = Settings.model_validate_json(run["settings"])
+    settings = settings_of(run)
     reuses = reads_each_document(settings) and settings.follows is None
     return settings, folder, kept["options"] | {"reuse": name if reuses else None}

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 def stored_models(args: argparse.Namespace, run: str) -> tuple[Model, Model]:
     """The workers' model and the coordinator's."""
     from fanout.journal import Journal
+    from fanout.journal.runs import settings_of
     from fanout.models import Model
-    from fanout.records.settings import Settings
 
     with Journal(args.journal) as journal:
-        settings = Settings.model_validate_json(journal.run(run)["settings"])
+        settings = settings_of(journal.run(run))
     return Model.restore(settings.model), Model.restore(settings.coordinator_model)

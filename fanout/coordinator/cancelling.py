@@ -10,10 +10,10 @@ import trio
 from budgets import Unit
 from fanout.gate.collector import Collector
 from fanout.journal import Journal, RunLog, batches, open_writer
+from fanout.journal.runs import settings_of
 from fanout.models import Endpoint, Model, resolve
 from fanout.records.errors import Stopped
 from fanout.records.events import Events
-from fanout.records.settings import Settings
 from fanout.run.waves import cancel
 
 
@@ -22,7 +22,7 @@ def cancel_batches(journal: Journal, name: str, model: Model | None) -> bool:
     if not batches.still_open(journal, journal.run(name)["id"]):
         return False
     with journal.claim(name) as run, ThreadPoolExecutor(1) as thread:  # a loop may be running here
-        own = Model.restore(Settings.model_validate_json(run["settings"]).model)
+        own = Model.restore(settings_of(run).model)
         if model and model.api_key and resolve(model).base_url == own.base_url:
             own = replace(own, api_key=model.api_key)
         thread.submit(trio.run, _cancel, journal, name, resolve(own)).result()

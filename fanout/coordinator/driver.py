@@ -207,7 +207,7 @@ class Driver:
                 raise Stopped(f"run {self._run['name']}: {error}")
         spent = calls.spent_by_run(journal, self._run["id"])
         planned = list(tasks.states_of(journal, self._run["id"]))
-        estimated = estimate(job, planned, (), done=done, spent=spent.settled + spent.uncertain)
+        estimated = estimate(job, planned, (), done=done, spent=spent.total)
         return replace(estimated, run=self._run["name"])
 
     async def _drive(
@@ -294,8 +294,8 @@ class Driver:
         run = self._run
         if run["status"] != "partial" or run["error"] is not None or more:
             return bool(run["status"] == "complete")
-        way = notes.get(self._journal, run["id"], "finish").get("")
-        return way is None or bool(way["add_budget"] or way["retry_excluded"])
+        way = notes.way_to_finish(self._journal, run["id"])
+        return way is None or bool(way.add_budget or way.retry_excluded)
 
     async def _open_journal(self, *, create: bool) -> None:
         path = self._options.get("journal")

@@ -8,6 +8,7 @@ from typing import Any
 from fanout.coordinator import inputs
 from fanout.coordinator.jobs import Asked
 from fanout.journal import Journal, notes
+from fanout.journal.runs import settings_of
 from fanout.models import Model, resolve
 from fanout.pipeline.corrections import Corrections
 from fanout.pipeline.follow_up import stages_after
@@ -15,7 +16,6 @@ from fanout.records.errors import InputError
 from fanout.records.spelling import option
 from fanout.records.stages import StageSpec
 from fanout.run.follow_up import earlier_of
-from fanout.run.reuse import settings_of
 
 _KEPT = ("quotes", "fields", "pipeline", "tags", "seed", "sample", "text_columns", "id_column")
 _OF_ROWS = ("where", "by", "corrections")

@@ -6,13 +6,13 @@ import json
 
 from fanout.coordinator.options import Options
 from fanout.journal import Journal, SqlRow
+from fanout.journal.runs import settings_of
 from fanout.pipeline.intake import Intake
 from fanout.records.errors import InputError
 from fanout.records.settings import Settings
 from fanout.records.spelling import option
 from fanout.run.corpus import Corpus
 from fanout.run.job import Job, Marks, differences, mark
-from fanout.run.reuse import settings_of
 
 _MODELS = ("model", "coordinator_model")
 

@@ -19,6 +19,7 @@ from fanout.coordinator.pipelines import Pipeline, is_pipeline, pipeline_asked, 
 from fanout.coordinator.roster import Roster, SecondModels, in_tier
 from fanout.documents import Listing
 from fanout.journal import SqlRow, file
+from fanout.journal.runs import settings_of
 from fanout.models import Endpoint, Model, resolve
 from fanout.pipeline.building import pipeline_of
 from fanout.records.errors import InputError, explain
@@ -137,7 +138,7 @@ def stored_job(
     that was asked for `again` has loaded the code already.
     """
     options, name = asked.options, run["name"]
-    stored = Settings.model_validate_json(run["settings"])
+    stored = settings_of(run)
     if again is None:
         code, tools_file = _code(stored.goal, asked, options.get("tools", stored.tools_file), held)
     else:

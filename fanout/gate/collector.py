@@ -109,7 +109,7 @@ class Collector:
                 said=batch.said,
                 calls=batch.lines,
                 done=batch.done,
-                spent=self._unit.exact(spent.settled + spent.uncertain),
+                spent=self._unit.exact(spent.total),
             )
 
     def turn_down(self, batch: BatchStanding, failure: Failure) -> None:

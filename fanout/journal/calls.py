@@ -34,6 +34,10 @@ class Spent:
     settled: int = 0
     uncertain: int = 0
 
+    @property
+    def total(self) -> int:
+        return self.settled + self.uncertain
+
 
 def spent_by_run(journal: Journal, run: int) -> Spent:
     return Spent(*next(journal.rows(_SPENT, run)))

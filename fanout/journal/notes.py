@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from fanout.journal import codec
 from fanout.journal.journal import Journal
 from fanout.journal.writer import Write
 from fanout.records.answers import Changes
+from fanout.records.errors import Limit
 
 Kind = Literal[
     "account",  # the name of the one that the run is on -> null
@@ -22,7 +23,7 @@ Kind = Literal[
     "waves",  # "" -> how many of its batches no longer count towards the limit on waves
     "retry",  # "excluded" or "topped_up" -> when a run in waves was asked to, or null once it has
     "sample",  # "" -> {"documents", "of", "scale"}
-    "finish",  # "" -> {"add_budget", "retry_excluded", "ran_into", "account", "needed"}
+    "finish",  # "" -> its WayToFinish, or null
     "options",  # "" -> {"folder", "options"}: for a rerun; null if only a program could give them
     "reused",  # "" -> the run that `reuse` named, or that `last` stood for
     "changes",  # "" -> a digest's Changes; "previous" -> the question and answer that it follows
@@ -40,6 +41,20 @@ Kind = Literal[
     "walk",  # a reference -> a runbook's recorded walk
 ]
 
+
+class WayToFinish(NamedTuple):
+    """What a run that ended short needs. `needed` is in its ledger's whole units.
+
+    It `ran_into` a limit of its model's, or was cut short by its `account`.
+    """
+
+    add_budget: str | None
+    retry_excluded: bool
+    ran_into: Limit | None = None
+    needed: int | None = None
+    account: str | None = None
+
+
 PUT = Write(1, "INSERT OR REPLACE INTO notes VALUES {rows}")
 
 
@@ -51,6 +66,11 @@ def get(journal: Journal, run: int, kind: Kind) -> dict[str, Any]:
     """All notes of a kind, oldest first."""
     sql = "SELECT key, value FROM notes WHERE run = ? AND kind = ? ORDER BY rowid"
     return {key: json.loads(value) for key, value in journal.rows(sql, run, kind)}
+
+
+def way_to_finish(journal: Journal, run: int) -> WayToFinish | None:
+    way = get(journal, run, "finish").get("")
+    return None if way is None else WayToFinish(**way)
 
 
 def changes(journal: Journal, run: int) -> Changes | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import json
-import sqlite3
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import Any
 
 from budgets import Budget
 from fanout.journal import codec, copies, notes, rows, tasks
-from fanout.journal.journal import UNLESS_SUBMITTED, Journal
+from fanout.journal.journal import UNLESS_SUBMITTED, Journal, SqlRow
 from fanout.journal.writer import Write, Writer
 from fanout.records.answers import FinalAnswer
 from fanout.records.documents import Document
@@ -58,7 +57,15 @@ class NewRun:
     notes: Iterable[tuple[notes.Kind, str, Any]]
     rows: Iterable[tuple[Any, ...]] = ()
     answer: FinalAnswer | None = None
-    copy_of: tuple[sqlite3.Row, Iterable[TaskState]] | None = None
+    copy_of: tuple[SqlRow, Iterable[TaskState]] | None = None
+
+
+def settings_of(run: SqlRow) -> Settings:
+    return Settings.model_validate_json(run["settings"])
+
+
+def answer_of(run: SqlRow) -> FinalAnswer | None:
+    return codec.load(FinalAnswer, run["answer"]) if run["answer"] else None
 
 
 def create(journal: Journal, new: NewRun, claims: contextlib.ExitStack) -> str:
@@ -110,7 +117,7 @@ class RunLog:
         self.run: int = row["id"]
         # Names can repeat across journals, and idempotency keys must not.
         self.identity = f"{name}@{row['started']!r}"
-        self.answer: FinalAnswer | None = row["answer"] and codec.load(FinalAnswer, row["answer"])
+        self.answer = answer_of(row)
 
     async def flush(self) -> None:
         await self.writer.flush()

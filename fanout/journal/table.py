@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 
 from fanout.journal import codec, notes, rows, tasks, texts
 from fanout.journal.journal import Journal, SqlRow
+from fanout.journal.runs import settings_of
 from fanout.records.documents import Document
 from fanout.records.settings import Settings
 from fanout.records.spelling import either
@@ -42,7 +43,7 @@ class Throughput:
 
 
 def table_of(journal: Journal, run: SqlRow) -> Table:
-    settings = Settings.model_validate_json(run["settings"])
+    settings = settings_of(run)
     return (_Files if settings.stages is None else Table)(journal, run["id"], settings)
 
 

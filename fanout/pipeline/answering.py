@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from budgets import Share
 from fanout.gate import Terms
-from fanout.journal import SqlRow, codec, notes, tasks
+from fanout.journal import SqlRow, notes, tasks
+from fanout.journal.runs import answer_of
 from fanout.journal.table import table_of
 from fanout.pipeline.basis import Allowance, Rows
 from fanout.pipeline.groups import Groups
@@ -239,8 +240,8 @@ def _sizes(tokens: int) -> Results:
 def _earlier_answers(run: Run) -> Iterator[tuple[SqlRow, FinalAnswer]]:
     name = run.log.notes("reused").get("", run.job.settings.reuse)
     for earlier in reused_runs(run.log.journal, name):
-        if earlier["answer"]:
-            yield earlier, codec.load(FinalAnswer, earlier["answer"])
+        if answer := answer_of(earlier):
+            yield earlier, answer
 
 
 def _reused(run: Run, written: str) -> FinalAnswer | None:

@@ -19,7 +19,6 @@ from fanout.rows.table import Row
 from fanout.run.funds import Bid
 from fanout.run.scheduler import Assignment
 from fanout.run.stage import Cost
-from fanout.workers import Caller
 from merge import Reason, Result, Trusted, Untrusted, Verdict
 
 if TYPE_CHECKING:
@@ -240,8 +239,7 @@ class _Labour:
 
     async def work(self, assignment: Assignment, attempt: Attempt) -> Sequence[Verdict]:
         run, pack, states = self.run, self._pack(assignment), assignment.tasks
-        continuations = run.job.settings.continuations
-        caller = Caller(run.clients[self.terms], attempt, "work", run.prompts, continuations)
+        caller = run.workers_caller(self.terms, attempt)
         briefs = [
             self.texts.brief(
                 each.row, each.part, state.task, state.finding_prefix, peers=self.peers

@@ -26,7 +26,7 @@ from fanout.pipeline.texts import Texts
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import counted
 from fanout.rows.table import Column, Row
-from fanout.run.scheduler import reopen
+from fanout.run.retries import reopen
 from fanout.run.stage import Owed, Results, Stage
 from merge import Reason
 

@@ -12,7 +12,7 @@ from fanout.documents import Listing
 from fanout.documents.records import is_table
 from fanout.journal import Journal, notes, rows
 from fanout.journal.accounts import Books
-from fanout.journal.runs import NewRun
+from fanout.journal.runs import NewRun, settings_of
 from fanout.pipeline.blocks import BLOCK, IN_BATCHES, Blocks
 from fanout.pipeline.extents import extent_of
 from fanout.pipeline.filling import Filling
@@ -36,8 +36,8 @@ from fanout.rows.table import Column, Row, no_column
 from fanout.run.blueprint import warnings_of
 from fanout.run.estimates import amounts_of, with_loads
 from fanout.run.job import Job, Marks
-from fanout.run.loads import Load
-from fanout.run.reuse import earlier_run, settings_of
+from fanout.run.loads import Workload
+from fanout.run.reuse import earlier_run
 from fanout.run.stage import Cost, Extent, Results
 from merge import Reason, Untrusted
 
@@ -100,7 +100,7 @@ class PipelineBlueprint:
             if isinstance(stage, Filling) and each:
                 self._require_share(stage, max(c.need for c in each))
             if stage.terms and each:
-                loads.append(Load.of(stage.terms, each, job.pace.share, scale, blocks))
+                loads.append(Workload.of(stage.terms, each, job.pace.share, scale, blocks))
             if stronger := stage.escalated():
                 worst += round(scale * sum(stronger.cost(p).worst for p in stronger.packs(asked)))
             model = stage.terms.endpoint.name if stage.terms else None

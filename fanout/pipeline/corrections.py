@@ -15,6 +15,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from fanout.journal import Journal, SqlRow
+from fanout.journal.runs import settings_of
 from fanout.journal.table import table_of
 from fanout.pipeline.edited import EditedTable, typed
 from fanout.pipeline.functions import Filtering
@@ -26,7 +27,6 @@ from fanout.rows import schemas
 from fanout.rows.cells import NOT_CHECKED, Cell
 from fanout.rows.conditions import number_of
 from fanout.rows.table import Row, as_text
-from fanout.run.reuse import settings_of
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _KINDS = {bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}

@@ -16,6 +16,7 @@ from fanout.documents import File
 from fanout.documents.extracts import Unreadable
 from fanout.documents.records import Record, records_of
 from fanout.journal import Journal, rows, texts
+from fanout.journal.runs import settings_of
 from fanout.journal.table import Table, Throughput, gaps_in, table_of
 from fanout.pipeline.corrections import Corrections
 from fanout.records.documents import Document
@@ -111,9 +112,7 @@ class Intake:
         table = table_of(journal, run := journal.run(name))
         prefix = f"{name}/" if len(self._settings.from_run) > 1 else ""
         # The user's own column of that name gives way to ours.
-        moved = (
-            {} if Settings.model_validate_json(run["settings"]).from_run else {"run": "input_run"}
-        )
+        moved = {} if settings_of(run).from_run else {"run": "input_run"}
         self.inputs |= dict.fromkeys([*(moved.get(each, each) for each in table.inputs), "run"])
         read = [
             moved.get(each, each) if each in table.inputs else each for each in table.text_columns

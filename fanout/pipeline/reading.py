@@ -14,8 +14,7 @@ from fanout.records.plan import Task
 from fanout.records.stages import StageSpec
 from fanout.records.tasks import TaskState
 from fanout.rows.table import Column, Row
-from fanout.run.scheduler import measure
-from fanout.run.stage import Cost, Results
+from fanout.run.stage import Cost, Results, measure
 from fanout.run.working import Work
 from fanout.workers import Brief, Briefing, Caller, Worker
 from fanout.workers.forms import Form

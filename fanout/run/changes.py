@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from fanout.journal import Journal, RunLog, SqlRow, codec, notes, tasks, texts
+from fanout.journal import Journal, RunLog, SqlRow, notes, tasks, texts
+from fanout.journal.runs import answer_of, settings_of
 from fanout.records.answers import Changes, FinalAnswer
 from fanout.records.documents import Document
 from fanout.records.errors import InputError
@@ -21,7 +22,7 @@ from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import counted, line
 from fanout.run.basis import Basis, Stored, Topic, recalled
 from fanout.run.corpus import Corpus
-from fanout.run.reuse import asked_otherwise, earlier_run, same_bytes, settings_of
+from fanout.run.reuse import asked_otherwise, earlier_run, same_bytes
 from fanout.run.stage import size_of
 from fanout.workers import Prompts
 from fanout.workers.prompts import joined
@@ -105,9 +106,7 @@ class Comparison:
                 f"run {earlier['name']} had another {' and '.join(differs)}, and the "
                 f"{counted(len(self.unread), 'unchanged file')} were not read again"
             )
-        answer: FinalAnswer | None = earlier["answer"] and codec.load(
-            FinalAnswer, earlier["answer"]
-        )
+        answer = answer_of(earlier)
         self._previous = notes.get(journal, run, "changes").get("previous", ())
         if answer and answer.merged and not (answer.lacking and self._previous):
             self._previous = (earlier["goal"], answer.uncited)

@@ -15,7 +15,7 @@ from fanout.records.strategies import STRATEGIES
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.run.funds import Funds
 from fanout.run.job import Job
-from fanout.run.loads import Load, alternatives, at_once, waves_of
+from fanout.run.loads import Workload, alternatives, at_once, waves_of
 from fanout.run.stage import Cost, Extent, Results
 from fanout.run.working import Work
 
@@ -69,7 +69,7 @@ def estimate(
     return with_loads(estimated, job, [load for each in forecasts for load in each.loads], kept)
 
 
-def with_loads(estimated: Estimate, job: Job, loads: Sequence[Load], kept: int) -> Estimate:
+def with_loads(estimated: Estimate, job: Job, loads: Sequence[Workload], kept: int) -> Estimate:
     """With the workers' other ways and their waves. The money that is `kept` is not theirs."""
     amounts = dict(estimated.amounts)
     if waves := waves_of(loads, job.budget.grant - kept):

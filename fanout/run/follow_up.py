@@ -9,18 +9,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from fanout.journal import Journal, SqlRow, codec, notes, tasks
+from fanout.journal import Journal, SqlRow, notes, tasks
 from fanout.journal.accounts import Books
-from fanout.journal.runs import NewRun
-from fanout.records.answers import FinalAnswer
+from fanout.journal.runs import NewRun, answer_of, settings_of
 from fanout.records.errors import InputError
 from fanout.records.estimates import Estimate
 from fanout.records.settings import Earlier
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.run.estimates import estimate
 from fanout.run.job import Job
-from fanout.run.reuse import settings_of
-from fanout.run.scheduler import measure
+from fanout.run.stage import measure
 
 _OF_ANOTHER_QUESTION = (
     *("also", "words", "outline", "changes_since", "corrections", "from_run"),
@@ -30,7 +28,7 @@ _OF_ANOTHER_QUESTION = (
 
 def earlier_of(run: SqlRow) -> Earlier:
     settings = settings_of(run)
-    answer: FinalAnswer | None = run["answer"] and codec.load(FinalAnswer, run["answer"])
+    answer = answer_of(run)
     said = [(settings.asked, answer.uncited)] if answer and answer.merged else []
     first = settings.follows or Earlier(
         run=run["name"],

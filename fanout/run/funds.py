@@ -176,7 +176,7 @@ class Funds:
     def open(self, amount: int, spent: Spent, old_limit: int | None) -> Share:
         """What a share that goes on has spent beyond its old limit was lost, and replaced."""
         self._open += 1
-        limit = amount + spent.settled + spent.uncertain
+        limit = amount + spent.total
         limit = limit if old_limit is None else min(limit, old_limit)
         return self._ledger.open(limit, settled=spent.settled, uncertain=spent.uncertain)
 

@@ -15,7 +15,7 @@ from fanout.run.stage import Cost
 
 
 @dataclass(frozen=True, slots=True)
-class Load:
+class Workload:
     """The `workers` make so many `calls` together, of which `depth` follow one another.
 
     `input` and `output` are all of their tokens. With `holds`, all of them can begin at once.
@@ -37,7 +37,7 @@ class Load:
         share: int | None,
         scale: float = 1,
         chain: int = 1,
-    ) -> Load:
+    ) -> Workload:
         """From each worker's cost, where there are `scale` times as many in all."""
         sums = (
             *(len(costs), sum(each.calls for each in costs)),
@@ -60,13 +60,13 @@ class Load:
         return self.depth * max(waves, 1)
 
 
-def waves_of(loads: Sequence[Load], money: int) -> int:
+def waves_of(loads: Sequence[Workload], money: int) -> int:
     """With this much for all of their work."""
     money -= sum(each.cost(each.terms) for each in loads)
     return sum(each.waves(money + each.cost(each.terms)) for each in loads if each.terms.batched)
 
 
-def at_once(loads: Sequence[Load]) -> int:
+def at_once(loads: Sequence[Workload]) -> int:
     """The money with which no batch is smaller than it could be."""
     unspent = (
         -(-each.holds // each.workers) * each.workers - each.cost(each.terms)
@@ -76,7 +76,7 @@ def at_once(loads: Sequence[Load]) -> int:
     return sum(each.cost(each.terms) for each in loads) + max(unspent)
 
 
-def alternatives(loads: Sequence[Load]) -> tuple[Alternative, ...]:
+def alternatives(loads: Sequence[Workload]) -> tuple[Alternative, ...]:
     """What the workers would cost if all of their calls went each way that is open to them."""
     costs: Counter[Way] = Counter()
     models: dict[Way, dict[str, None]] = {}

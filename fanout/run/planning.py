@@ -18,7 +18,7 @@ from fanout.records.plan import Plan, Task
 from fanout.records.plan_text import parse_tasks
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import clip, counted, digest, storable
-from fanout.run.loads import Load
+from fanout.run.loads import Workload
 from fanout.run.stage import (
     BYTES_A_TOKEN,
     SHORT_REPLY,
@@ -115,7 +115,7 @@ class Planning(Stage):
             expected + max(own, self._least_task) * (not results.unknown),
             2 * self.reserve(results) + _USUAL_TASKS * task.worst,  # a plan is repaired once
         )
-        load = Load.of(self._work.briefing.terms, [task], self._work.share, _USUAL_TASKS)
+        load = Workload.of(self._work.briefing.terms, [task], self._work.share, _USUAL_TASKS)
         return Forecast(cost, results.awaiting(_USUAL_TASKS), _USUAL_TASKS, [load])
 
     def owed(self, run: Run, results: Results) -> Owed | None:

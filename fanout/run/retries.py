@@ -5,9 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Container, Iterable
 
-from fanout.journal import RunLog, effects, tasks
-from fanout.records.tasks import TaskState
-from fanout.run.scheduler import reopen
+from fanout.journal import RunLog, effects, notes, tasks
+from fanout.records.tasks import TRUSTED, TaskState
+from merge import Reason
+
+# These never ran, so there is nothing to retry; whether they can run now is simply decided again.
+_NEVER_RAN = (Reason.UNFUNDED, Reason.BLOCKED)
 
 
 async def ask_again(log: RunLog, *, excluded: bool, topped_up: bool) -> None:
@@ -32,7 +35,7 @@ class Retries:
         }
         self._had |= dict.fromkeys(_asked(excluded, topped_up), ())
         # Whatever the account has now, raised or renewed, is a top-up for a run that it cut short.
-        if (log.notes("finish").get("") or {}).get("account"):
+        if (way := notes.way_to_finish(log.journal, log.run)) and way.account:
             self._had["topped_up"] = ()
         retrying = "excluded" in self._had
         self._cut_off = effects.attempts_cut_off(log.journal, log.run) if retrying else ()
@@ -54,3 +57,33 @@ class Retries:
 
 def _asked(excluded: bool, topped_up: bool) -> list[str]:
     return ["excluded"] * excluded + ["topped_up"] * topped_up
+
+
+def needs_retry(state: TaskState) -> bool:
+    ran = state.verdict not in (None, TRUSTED, Reason.UNREADABLE, *_NEVER_RAN)
+    return ran and state.same_as is None
+
+
+def reopen(
+    states: Iterable[TaskState],
+    *,
+    retry_excluded: bool,
+    topped_up: bool,
+    cut_off: Container[tuple[str, int]] = (),
+) -> None:
+    """Clear the verdicts of tasks that should run. A retry is an attempt with a fresh history.
+
+    An attempt that the deadline `cut_off` inside an action goes on instead, from that very call.
+    So does one that ran out of money, after a top-up.
+    """
+    for state in states:
+        if not needs_retry(state):
+            if state.verdict not in (None, TRUSTED, Reason.UNREADABLE):
+                state.reopen()
+        elif retry_excluded:
+            if state.verdict == Reason.TIMED_OUT and (state.id, state.attempt) in cut_off:
+                state.end(None, None)
+            else:
+                state.retry()
+        elif topped_up and state.verdict == Reason.OVER_BUDGET:
+            state.reopen()

@@ -6,7 +6,8 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from fanout.journal import Journal, SqlRow, calls, codec, notes, tasks, texts
+from fanout.journal import Journal, SqlRow, calls, notes, tasks, texts
+from fanout.journal.runs import answer_of, settings_of
 from fanout.records.answers import FinalAnswer
 from fanout.records.documents import Document
 from fanout.records.settings import Pace, Settings
@@ -14,7 +15,7 @@ from fanout.records.tasks import TRUSTED, TaskState
 from fanout.records.text import counted
 from fanout.run.corpus import Corpus
 from fanout.run.job import Marks, differences
-from fanout.run.scheduler import measure
+from fanout.run.stage import measure
 from fanout.workers.fields import Fields
 from merge import Result, Trusted, says_nothing
 
@@ -54,9 +55,7 @@ class Reuse:
         It covers only what is trusted so far, so a task that succeeds this time outdates it.
         """
         earlier, settings = self.earlier, self._settings
-        answer: FinalAnswer | None = earlier["answer"] and codec.load(
-            FinalAnswer, earlier["answer"]
-        )
+        answer = answer_of(earlier)
         was, now = (Marks.of(each).of_answer for each in (settings_of(earlier), settings))
         own_merge = "the merge function" in settings.code  # whose body may have changed
         if not (answer and answer.merged) or was != now or own_merge or settings.changes_since:
@@ -204,7 +203,3 @@ def same_bytes(journal: Journal, old: Collection[Document], corpus: Corpus) -> s
         then = corpus.as_in_format_1(journal)
         same |= {each.name for each in then if isinstance(each, Document) and each.hash in hashes}
     return same
-
-
-def settings_of(run: SqlRow) -> Settings:
-    return Settings.model_validate_json(run["settings"])

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 import trio
 
 from budgets import Ledger, Share
-from fanout.gate import Gate, Link, ModelClient, Terms
+from fanout.gate import Attempt, Gate, Link, ModelClient, Terms
 from fanout.gate.collector import Collector
 from fanout.gate.draws import Draw
 from fanout.gate.exposure import Exposure
@@ -21,6 +21,7 @@ from fanout.gate.outbox import Outbox
 from fanout.gate.slots import SharedSlots, Slots
 from fanout.host import Host, ungrouped
 from fanout.journal import RunLog, accounts, calls, effects, tasks
+from fanout.journal.notes import WayToFinish
 from fanout.records.errors import (
     ContextFull,
     Excluded,
@@ -143,15 +144,21 @@ class Run:
         step = f"{role}:{name[:12]}"
         number = self._failures.get(step, 0) + 1
         attempt = self.gate.attempt(stage.name, step, number, share, worker=False, new=False)
-        continuations = self.job.settings.continuations
         try:
-            yield Caller(self.clients[terms.live], attempt, role, self.prompts, continuations)
+            yield self._caller(terms.live, attempt, role)
         except Excluded as error:
             if error.reason in _BAD_REPLIES and not isinstance(error, ContextFull):
                 self._failures[step] = number
                 self.log.note("failures", step, number)
             raise
         attempt.raise_halt()
+
+    def workers_caller(self, terms: Terms, attempt: Attempt) -> Caller:
+        return self._caller(terms, attempt, "work")
+
+    def _caller(self, terms: Terms, attempt: Attempt, role: Role) -> Caller:
+        continuations = self.job.settings.continuations
+        return Caller(self.clients[terms], attempt, role, self.prompts, continuations)
 
     def _drawing(self) -> contextlib.AbstractAsyncContextManager[None]:
         if self._draw is None:
@@ -215,14 +222,14 @@ class Run:
                 account, starved = draw.account, 0
                 said.append(draw.why_short())
             more = more or starved
-            way = {
-                "add_budget": unit.exact(unit.round_up(more)) if more else None,
-                "retry_excluded": any(each.retry for each in owed),
-                "ran_into": error and error.limit,
-                "needed": needed,
-                "account": account,
-            }
-        log.note("finish", "", way)
+            way = WayToFinish(
+                add_budget=unit.exact(unit.round_up(more)) if more else None,
+                retry_excluded=any(each.retry for each in owed),
+                ran_into=error.limit if error else None,
+                needed=needed,
+                account=account,
+            )
+        log.note("finish", "", way and way._asdict())
         self.retries.end()
         status = "complete" if whole and not owed else "partial"
         if status == "complete" and effects.in_doubt(log.journal, log.run):

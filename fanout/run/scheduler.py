@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -21,12 +21,10 @@ from fanout.records.errors import JournalError, Stopped, Waiting
 from fanout.records.events import Events
 from fanout.records.tasks import TRUSTED, TaskState
 from fanout.run.funds import Bid, Funds
-from fanout.run.stage import size_of, whole_need
+from fanout.run.stage import whole_need
 from fanout.tools import SharedState
-from merge import Piece, Reason, Result, Trusted, Untrusted, Verdict
+from merge import Reason, Result, Trusted, Untrusted, Verdict
 
-# These never ran, so there is nothing to retry; whether they can run now is simply decided again.
-_NEVER_RAN = (Reason.UNFUNDED, Reason.BLOCKED)
 _BAD_REPLIES = (Reason.UNGROUNDED, Reason.CHECK_FAILED, Reason.EMPTY, Reason.REPEATING)
 
 
@@ -164,7 +162,7 @@ class Scheduler:
         if first.share is None:
             return bid
         spent = calls.spent_by_worker(log.journal, log.run, assignment.name, first.attempt)
-        left = max(first.share - spent.settled - spent.uncertain, 0)
+        left = max(first.share - spent.total, 0)
         return replace(bid, spent=spent, fixed=left if first.under_way else bid.fixed)
 
     def _advance(self, labour: Labour, wave: int, nursery: trio.Nursery) -> bool:
@@ -376,38 +374,3 @@ class Scheduler:
 
 def _is_open(assignment: Assignment) -> bool:
     return assignment.tasks[0].verdict is None
-
-
-def measure(trusted: Trusted) -> tuple[int, int]:
-    """A result's size in a merge's prompt. One with nothing to report takes no room there."""
-    return (0, 0) if trusted.result.nothing else size_of(Piece.of(trusted))
-
-
-def needs_retry(state: TaskState) -> bool:
-    ran = state.verdict not in (None, TRUSTED, Reason.UNREADABLE, *_NEVER_RAN)
-    return ran and state.same_as is None
-
-
-def reopen(
-    states: Iterable[TaskState],
-    *,
-    retry_excluded: bool,
-    topped_up: bool,
-    cut_off: Container[tuple[str, int]] = (),
-) -> None:
-    """Clear the verdicts of tasks that should run. A retry is an attempt with a fresh history.
-
-    An attempt that the deadline `cut_off` inside an action goes on instead, from that very call.
-    So does one that ran out of money, after a top-up.
-    """
-    for state in states:
-        if not needs_retry(state):
-            if state.verdict not in (None, TRUSTED, Reason.UNREADABLE):
-                state.reopen()
-        elif retry_excluded:
-            if state.verdict == Reason.TIMED_OUT and (state.id, state.attempt) in cut_off:
-                state.end(None, None)
-            else:
-                state.retry()
-        elif topped_up and state.verdict == Reason.OVER_BUDGET:
-            state.reopen()

@@ -11,10 +11,10 @@ from fanout.gate import Terms
 from fanout.records import tokens
 from fanout.records.fences import fence
 from fanout.records.tasks import TaskState
-from merge import Piece
+from merge import Piece, Trusted
 
 if TYPE_CHECKING:
-    from fanout.run.loads import Load
+    from fanout.run.loads import Workload
     from fanout.run.run import Run
 
 BYTES_A_TOKEN = 5  # of prose that is not written yet, to be on the safe side
@@ -82,6 +82,11 @@ def size_of(piece: Piece) -> tuple[int, int]:
     return tokens.estimate(text), tokens.bound(text)
 
 
+def measure(trusted: Trusted) -> tuple[int, int]:
+    """A result's size in a merge's prompt. One with nothing to report takes no room there."""
+    return (0, 0) if trusted.result.nothing else size_of(Piece.of(trusted))
+
+
 @dataclass(frozen=True, slots=True)
 class Cost:
     """What one task, or a whole stage, should cost and could cost.
@@ -116,7 +121,7 @@ class Forecast:
     cost: Cost
     results: Results
     assumed: int = 0
-    loads: Sequence[Load] = ()
+    loads: Sequence[Workload] = ()
 
 
 @dataclass(frozen=True, slots=True)

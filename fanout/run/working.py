@@ -17,8 +17,9 @@ from fanout.records.spelling import option
 from fanout.records.tasks import TRUSTED, WORK, TaskState
 from fanout.run.corpus import load
 from fanout.run.funds import Bid
-from fanout.run.loads import Load
-from fanout.run.scheduler import Assignment, measure, needs_retry, reopen
+from fanout.run.loads import Workload
+from fanout.run.retries import needs_retry, reopen
+from fanout.run.scheduler import Assignment
 from fanout.run.stage import (
     BYTES_A_TOKEN,
     SHORT_REPLY,
@@ -28,10 +29,11 @@ from fanout.run.stage import (
     Owed,
     Results,
     Stage,
+    measure,
     whole_need,
 )
 from fanout.tools import every
-from fanout.workers import Brief, Briefing, Caller, Worker
+from fanout.workers import Brief, Briefing, Worker
 from fanout.workers.caller import bound, overhead
 from fanout.workers.values import from_data
 from merge import Reason, Source, Trusted, Verdict
@@ -106,7 +108,7 @@ class Work(Stage):
         total = Cost(least, expected, whole_need(short), worst)
         planned = [each.task for each in tasks if each.source is None]
         chain = Plan(planned).longest_chain() if planned else 1
-        load = Load.of(self.briefing.terms, costs, self.share, chain=chain)
+        load = Workload.of(self.briefing.terms, costs, self.share, chain=chain)
         return Forecast(total, results.awaiting(len(costs)), loads=[load])
 
     def owed(self, run: Run, results: Results) -> Owed | None:
@@ -240,11 +242,10 @@ class _Labour:
 
     async def work(self, assignment: Assignment, attempt: Attempt) -> Sequence[Verdict]:
         run, code = self.run, self.run.job.code
-        continuations = run.job.settings.continuations
         briefing = self.stage.briefing_of(assignment.tasks[0])
         worker = Worker(
             briefing,
-            Caller(run.clients[briefing.terms], attempt, "work", run.prompts, continuations),
+            run.workers_caller(briefing.terms, attempt),
             run.dispatch,
             function=code.worker,
             policy=code.policy,

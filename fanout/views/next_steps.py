@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from budgets import Price, Unit
-from fanout.journal import Journal, SqlRow, accounts, batches, codec, effects, file, notes
-from fanout.records.answers import FinalAnswer
+from fanout.journal import Journal, SqlRow, accounts, batches, effects, file, notes
+from fanout.journal.runs import answer_of, settings_of
 from fanout.records.approvals import Pending, Standing
-from fanout.records.settings import Earlier, Pace, Settings
+from fanout.records.settings import Earlier, Pace
 from fanout.records.spelling import flag
 from fanout.records.text import counted
 from fanout.views.report import Finish, NextStep, Report
@@ -54,7 +54,7 @@ def steps_to_go_on(journal: Journal, run: SqlRow) -> list[NextStep]:
 class _Steps:
     def __init__(self, journal: Journal, run: SqlRow) -> None:
         self._journal, self._run = journal, run
-        self._settings = Settings.model_validate_json(run["settings"])
+        self._settings = settings_of(run)
         self._unit = Unit(run["unit"])
 
     def to_go_on(self) -> Iterator[NextStep]:
@@ -171,7 +171,7 @@ class _Ended(_Steps):
 
     def _raise_account(self, name: str) -> Iterator[NextStep]:
         """By the account as it is now, which may have been raised or renewed since."""
-        books, needed = accounts.read(self._journal, name), self._note("finish")["needed"]
+        books, needed = accounts.read(self._journal, name), self._needed() or 0
         needed += books.kept
         if books.remaining < needed:
             budget = Unit.USD.exact(Unit.USD.round_up(books.spent + books.held + needed))
@@ -204,8 +204,8 @@ class _Ended(_Steps):
         if first is not None and first["id"] < self._run["id"] and first["status"] != "complete":
             text = f"Run {earlier.run} is not complete. To see how to finish it, and then ask again"
             yield NextStep("check", text, (command(self._journal.path, "show", earlier.run),))
-        answer = self._run["answer"]
-        if not (self._settings.asks_anew and answer and codec.load(FinalAnswer, answer).lacking):
+        answer = answer_of(self._run)
+        if not (self._settings.asks_anew and answer and answer.lacking):
             return
         purpose = "The findings do not hold all of the answer. To read the documents for it"
         if self._note("options") is None:
@@ -229,7 +229,7 @@ class _Ended(_Steps):
 
     def _top_up_for_a_doubled_cap(self) -> Flags:
         """The run worked out its need at the old cap. Twice the cap needs at most twice that."""
-        needed, budget = self._note("finish").get("needed"), self._run["budget"]
+        needed, budget = self._needed(), self._run["budget"]
         if needed is None or budget is None:
             return {}
         lacking = 2 * needed - (budget - self._amount(self._report.cost.total))
@@ -256,6 +256,10 @@ class _Ended(_Steps):
 
     def _amount(self, exact: Decimal) -> int:
         return self._unit.parse(exact) if exact else 0
+
+    def _needed(self) -> int | None:
+        way = notes.way_to_finish(self._journal, self._run["id"])
+        return None if way is None else way.needed
 
     def _note(self, kind: notes.Kind) -> Any:
         return notes.get(self._journal, self._run["id"], kind).get("")

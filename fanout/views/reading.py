@@ -8,19 +8,19 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from decimal import Decimal
-from itertools import groupby
 from typing import Any
 
 from budgets import Unit
 from fanout.journal import Journal, SqlRow, batches, codec, effects, notes
+from fanout.journal.runs import answer_of, settings_of
 from fanout.journal.table import table_of
 from fanout.journal.tasks import Remarks
 from fanout.records.answers import FinalAnswer
-from fanout.records.settings import Settings
 from fanout.records.spelling import option
 from fanout.records.tasks import TRUSTED
 from fanout.records.text import counted
 from fanout.views.bills import Tally, exact
+from fanout.views.coverage import coverage_of
 from fanout.views.next_steps import next_steps
 from fanout.views.places import Places
 from fanout.views.report import (
@@ -36,7 +36,7 @@ from fanout.views.report import (
 )
 from fanout.views.rows import rows_of
 from fanout.views.spool import Cells, spooled
-from merge import Coverage, Gap, Reason
+from merge import Reason
 
 _NO_ANSWER = FinalAnswer("", results=0)
 
@@ -48,10 +48,6 @@ def read_report(journal: Journal, name: str) -> Report:
         return replace(report, next_steps=next_steps(journal, run, report))
 
 
-def answer_of(run: SqlRow) -> FinalAnswer | None:
-    return codec.load(FinalAnswer, run["answer"]) if run["answer"] else None
-
-
 class _Reader:
     def __init__(self, journal: Journal, run: SqlRow) -> None:
         self._journal = journal
@@ -60,7 +56,7 @@ class _Reader:
 
     def report(self) -> Report:
         run, tally = self._run, self._tally
-        settings = Settings.model_validate_json(run["settings"])
+        settings = settings_of(run)
         tasks = self._tasks()
         sums = list(
             self._rows(
@@ -87,7 +83,7 @@ class _Reader:
             error=run["error"],
             tasks=tasks,
             excluded=self._ids(f"verdict != '{TRUSTED}'"),
-            coverage=Coverage.fold(self._coverage()),
+            coverage=coverage_of(self._journal, run["id"]),
             provenance=self._provenance(),
             citations=list(_citations(answer, Places(self._journal, run["id"]))),
             claims=list(answer.claims),
@@ -158,22 +154,6 @@ class _Reader:
         sql = f"SELECT id FROM tasks WHERE run = ? AND {where} ORDER BY position"
         return [id for (id,) in self._rows(sql)]
 
-    def _coverage(self) -> Iterator[Coverage]:
-        sql = "SELECT id, verdict, note, coverage FROM tasks WHERE run = ? ORDER BY position"
-        for plain, rows in groupby(self._rows(sql), lambda r: r[1] == TRUSTED and r[3] is None):
-            if plain:
-                yield Coverage([row[0] for row in rows])
-                continue
-            for name, verdict, note, of_tools in rows:
-                yield _own_coverage(name, verdict, note)
-                if of_tools is not None:
-                    tools = codec.load(Coverage, of_tools)
-                    yield tools if verdict == TRUSTED else _unused(tools, name)
-        yield Coverage((), self._gaps("not_checked"), self._gaps("cannot_cover"))
-
-    def _gaps(self, kind: notes.Kind) -> tuple[Gap, ...]:
-        return tuple(Gap(what, why) for what, why in self._notes(kind).items() if why)
-
     def _provenance(self) -> list[str]:
         rows = self._rows(
             "SELECT provenance FROM tasks WHERE run = ? AND provenance IS NOT NULL"
@@ -201,14 +181,13 @@ class _Reader:
                 yield f"the shared state was changed by an untrusted worker, of task {task.id}"
 
     def _finish(self) -> Finish | None:
-        way = self._notes("finish").get("")
+        way = notes.way_to_finish(self._journal, self._run["id"])
         if way is None or self._run["status"] not in ("partial", "failed"):
             return None
-        amount = way["add_budget"]
         rows = self._rows("SELECT DISTINCT ran_into FROM tasks WHERE run = ?")
-        limits = tuple(sorted({way.get("ran_into"), *(row[0] for row in rows)} - {None}))
-        more = None if amount is None else Decimal(amount)
-        return Finish(more, way["retry_excluded"], limits, way.get("account"))
+        limits = tuple(sorted(filter(None, {way.ran_into, *(row[0] for row in rows)})))
+        more = None if way.add_budget is None else Decimal(way.add_budget)
+        return Finish(more, way.retry_excluded, limits, way.account)
 
     def _projection(self) -> tuple[Projection | None, list[str]]:
         """The cost of all the documents with nothing reused, and what to say of that."""
@@ -232,7 +211,7 @@ class _Reader:
         unit = Unit(self._run["unit"])
         cost = exact(unit, unit.round_up(round(each * needed * sample["scale"])))
         caveat = f"the projection is of a run that reuses nothing; {instead}"
-        reuses = Settings.model_validate_json(self._run["settings"]).reuse is not None
+        reuses = settings_of(self._run).reuse is not None
         return Projection(sample["documents"], sample["of"], cost), [caveat] * reuses
 
     def _rows(self, sql: str) -> Iterator[SqlRow]:
@@ -275,23 +254,6 @@ def _models_warning(trusted: dict[str | None, int]) -> Iterator[str]:
     if len(models) > 1:
         counts = ", ".join(f"{count:,} by {model}" for model, count in models.most_common())
         yield f"the results are by more than one model: {counts}"
-
-
-def _own_coverage(task: str, verdict: str | None, note: str | None) -> Coverage:
-    if verdict == TRUSTED:
-        return Coverage((task,))
-    if verdict == Reason.UNREADABLE:
-        return Coverage(cannot_cover=(Gap(task, note or verdict),))
-    why = ": ".join(filter(None, (verdict or "not finished", note)))
-    return Coverage(not_checked=(Gap(task, why),))
-
-
-def _unused(tools: Coverage, task: str) -> Coverage:
-    """What an untrusted worker's tools checked is in no answer."""
-    unused = tuple(
-        Gap(what, f"checked only by {task}, which is excluded") for what in tools.checked
-    )
-    return Coverage((), unused + tools.not_checked, tools.cannot_cover)
 
 
 def _citations(answer: FinalAnswer, places: Places) -> Iterator[CitationReport]:

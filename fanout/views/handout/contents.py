@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from fanout.journal import Journal, SqlRow, notes
+from fanout.journal.runs import answer_of
 from fanout.journal.table import table_of
 from fanout.records.answers import FinalAnswer
 from fanout.records.errors import InputError
 from fanout.records.text import counted
 from fanout.rows.counts import in_words
 from fanout.views.omissions import MOST_LISTED, OUTCOMES, Omissions
-from fanout.views.reading import answer_of, read_report
+from fanout.views.reading import read_report
 from fanout.views.report import CitationReport, Report
 
 _NAMED = 200  # of each kind; a document that names 100,000 files is not read

@@ -17,8 +17,8 @@ import jinja2
 from markupsafe import Markup
 
 from fanout.journal import Journal, SqlRow, notes
+from fanout.journal.runs import answer_of, settings_of
 from fanout.journal.table import table_of
-from fanout.records.settings import Settings
 from fanout.records.strategies import STRATEGIES
 from fanout.records.text import clip, counted, line, printable
 from fanout.rows.counts import SAMPLING_ONLY, in_words
@@ -27,7 +27,7 @@ from fanout.views import omissions
 from fanout.views.page import directions, prose, sections, timeline
 from fanout.views.page.table import TableView
 from fanout.views.places import Places
-from fanout.views.reading import answer_of, read_report
+from fanout.views.reading import read_report
 from merge import Quote
 
 _HOST = re.compile(r"https?://([\w.-]+)")
@@ -37,7 +37,7 @@ _WRAP = re.compile(r"(?<=[\w,])\n(?=[a-z])")  # a line break in the middle of a 
 def render(journal: Journal, run: SqlRow) -> Iterator[str]:
     """The page, piece by piece. Call it within a snapshot."""
     report, answer = read_report(journal, run["name"]), answer_of(run)
-    settings = Settings.model_validate_json(run["settings"])
+    settings = settings_of(run)
     files, file_count = sections.files(journal, run["id"], report)
     walks, walk_count = sections.walks(journal, run["id"])
     sample = notes.get(journal, run["id"], "sample").get("")
