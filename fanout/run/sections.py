@@ -28,6 +28,7 @@ from fanout.run.stage import Cost, Results
 from fanout.run.tree import Tree, WrittenAnswer, side_by_side
 from fanout.workers.prompts import fill, joined
 from merge import Removal, finding_ids
+from merge.brackets import citation_marks
 from merge.phrases import gist
 
 if TYPE_CHECKING:
@@ -39,6 +40,14 @@ _USUAL_POINT = 60  # tokens of a result for each finding in it
 _NO_EVIDENCE = "Nothing that was found bears on this section."
 _UNWRITTEN = "This section has not been written yet."
 _HEADING = re.compile(r"^(?P<code>```.*?^```)|^(?P<marks>#{1,6})(?= )", re.MULTILINE | re.DOTALL)
+
+
+def _uncited(heading: str) -> str:
+    """The [1] of "Question [1]" must not pass for a citation."""
+    for marks in reversed(list(citation_marks(heading))):
+        escaped = marks[0].replace("[", "\\[").replace("]", "\\]")
+        heading = heading[: marks.start()] + escaped + heading[marks.end() :]
+    return heading
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +101,7 @@ class Contents:
     removed: Sequence[Removal] = ()
     warnings: Sequence[str] = ()
     closing: str = ""
-    as_markdown: Callable[[str], str] = str
+    as_markdown: Callable[[str], str] = _uncited
 
 
 class Sections(Merge):

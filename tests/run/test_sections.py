@@ -272,3 +272,9 @@ def test_a_pasted_or_hasty_heading_is_not_taken_for_notes():
         ("B b", ""),
         ("C", "```\n##code\n```"),
     ]
+
+
+def test_a_number_in_a_heading_is_no_citation(coordinator, notes):
+    report = coordinator.run_sync(GOAL, documents=notes(2), outline=["Question [1]"])
+    assert report.citations and report.sections[0].title == "Question [1]"
+    assert report.answer.startswith("## Question \\[1\\]\n")
