@@ -96,8 +96,6 @@ async def open_writer(path: Path) -> AsyncIterator[Writer]:
         database = file.connect(path)
         # Or a large commit opens a temporary file, and is lost if the process can open no more.
         database.execute("PRAGMA temp_store = MEMORY")
-        # A large run's index of what was asked is written all over, and should stay in memory.
-        database.execute("PRAGMA cache_size = -32768")
     with contextlib.closing(database), ungrouped():
         async with trio.open_nursery() as nursery:
             nursery.start_soon(writer._serve, database)
