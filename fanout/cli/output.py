@@ -188,10 +188,12 @@ def _bill(report: Report, args: argparse.Namespace) -> Iterator[str]:
     trusted = reused = 0
     for task in report.tasks:
         trusted, reused = trusted + task.trusted, reused + (task.reused_from is not None)
-    yield line(
-        f"run {report.run} {report.status}: {trusted:,} of {counted(len(report.tasks), 'task')} "
-        f"trusted{f', {reused:,} reused' if reused else ''}, {counted(cost.calls, 'call')}"
-    )
+    done = f"{trusted:,} of {counted(len(report.tasks), 'task')} trusted"
+    done += f", {reused:,} reused" if reused else ""
+    # Rows that were never reached have no tasks.
+    if waiting := sum(each.not_checked for each in report.stages):
+        done += f", {counted(waiting, 'row')} not checked"
+    yield line(f"run {report.run} {report.status}: {done}, {counted(cost.calls, 'call')}")
     if report.stages:
         yield _funnel(report)
         yield f"To save the rows: {command(args, 'show', report.run, '--rows', 'rows.csv')}"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from fanout.cli import flags
 from fanout.cli.stored_models import stored_models
+from fanout.records.errors import InputError
 
 if TYPE_CHECKING:
     from fanout.models import Model
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     flags.add_run(parser)
+    add("--budget", "--budget-tokens", dest="new_cap", help=argparse.SUPPRESS)
     add(
         "--add-budget",
         metavar="X",
@@ -43,6 +45,8 @@ def main(args: argparse.Namespace) -> int:
     from fanout.coordinator import Coordinator
     from fanout.coordinator.options import ResumeOptions
 
+    if args.new_cap is not None:
+        raise InputError("a run keeps its budget; top it up with --add-budget, which adds to it")
     coordinator = Coordinator(*_mended_models(args))
     return drive(
         args,

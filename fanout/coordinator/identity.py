@@ -43,6 +43,7 @@ def require_same(
         raise InputError(
             f"run {run['name']!r} is a different job (it differs in: {', '.join(differs)}); "
             f"choose another {option('run_id')}, or resume that one"
+            + (f", with {option('add_budget')} to top it up" if differs == ["budget"] else "")
         )
 
 

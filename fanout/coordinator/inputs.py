@@ -89,6 +89,9 @@ def fields_of(fields: Any) -> dict[str, Any] | None:
             raise InputError(
                 "the fields must be a pydantic model, a list of one, or a schema"
             ) from None
+    if "," in str(fields) and not Path(fields).expanduser().exists():
+        example = '{"properties": {"species": {"type": "string"}}}'
+        raise InputError(f"{option('fields')} takes a file, not names; write one like {example}")
     try:
         schema = json.loads(text_of(fields, "fields file"))
     except json.JSONDecodeError as error:

@@ -13,7 +13,7 @@ import pydantic_core
 
 from fanout.journal.journal import Journal
 from fanout.journal.writer import Write
-from fanout.rows.cells import Cell
+from fanout.rows.cells import Cell, EvidenceKind
 from fanout.rows.table import Row
 from merge import Quote
 
@@ -76,9 +76,10 @@ def count_open(journal: Journal, run: int, ranks: range) -> int:
     return int(next(journal.rows(sql, run, ranks.start, ranks.stop))[0])
 
 
-def count_disputed(journal: Journal, run: int) -> int:
-    sql = "SELECT count(*) FROM rows WHERE run = ? AND instr(made, ',\"disputed\",')"
-    return int(next(journal.rows(sql, run))[0])
+def with_evidence(journal: Journal, run: int, evidence: EvidenceKind) -> Iterator[str]:
+    """The ids of the rows that have such a cell."""
+    sql = "SELECT id FROM rows WHERE run = ? AND instr(made, ?) ORDER BY rank"
+    return (id for (id,) in journal.rows(sql, run, f',"{evidence}",'))
 
 
 def count(journal: Journal, run: int) -> int:

@@ -20,13 +20,18 @@ from fanout.records.spelling import either
 from fanout.records.tasks import TRUSTED
 from fanout.records.text import counted
 from fanout.rows import schemas
-from fanout.rows.cells import NOT_CHECKED, Cell, combine, readings_of
+from fanout.rows.cells import NOT_CHECKED, Cell, EvidenceKind, combine, readings_of
 from fanout.rows.codebooks import OTHER, with_other
 from fanout.rows.conditions import Condition
 from fanout.rows.counts import Counting, Counts, count
 from fanout.rows.table import Column, Row, State
 from merge import Quote, Reason, Result
 
+_NAMED = 5
+_DOUBTFUL: dict[EvidenceKind, str] = {
+    "disputed": "the parts of a long text disagree, and the first value is counted",
+    "rejected": "its quote did not pass the check, so the cell is empty",
+}
 _MUCH_OTHER = 5  # over one in this many rows
 
 
@@ -149,11 +154,10 @@ class Table:
         return list(asked.values())
 
     def warnings(self, counts: Sequence[Counts]) -> Iterator[str]:
-        if disputed := self._disputed():
-            yield (
-                f"{counted(disputed, 'row')} with a disputed cell: the parts of a long text "
-                "disagree, and the first value is counted; see the column disagreements"
-            )
+        for evidence, means in _DOUBTFUL.items():
+            if ids := list(self._with_evidence(evidence)):
+                named = ", ".join(ids[:_NAMED]) + (" and others" if len(ids) > _NAMED else "")
+                yield f"{counted(len(ids), 'row')} with a {evidence} cell ({named}): {means}"
         known = {"id", "file", *self.inputs, *(each.name for each in self.columns)}
         for spec in self._settings.stages or ():
             tested = [Condition.parse(spec.condition).column] if spec.condition else spec.by
@@ -170,8 +174,8 @@ class Table:
                     f"lacks, and give it as {either('codebook')}"
                 )
 
-    def _disputed(self) -> int:
-        return rows.count_disputed(self._journal, self._run)
+    def _with_evidence(self, evidence: EvidenceKind) -> Iterator[str]:
+        return rows.with_evidence(self._journal, self._run, evidence)
 
 
 class _Files(Table):
@@ -207,10 +211,14 @@ class _Files(Table):
                 row.state = None
             yield row
 
-    def _disputed(self) -> int:
-        long = (name for name, parts in self._parts_of.items() if len(parts) > 1)
-        found = (self._row(name, 0) for name in long) if self._fields else ()
-        return sum(any(cell.said for cell in row.cells.values()) for row in found)
+    def _with_evidence(self, evidence: EvidenceKind) -> Iterator[str]:
+        """Only a file of several parts, or one whose checks took something out, can have one."""
+        sql = "SELECT source FROM tasks WHERE run = ? AND remarks IS NOT NULL"
+        remarked = {name for (name,) in self._journal.rows(sql, self._run)} if self._fields else ()
+        for name, parts in self._parts_of.items() if self._fields else ():
+            cells = self._row(name, 0).cells if len(parts) > 1 or name in remarked else {}
+            if any(cell.evidence == evidence for cell in cells.values()):
+                yield name
 
     @functools.cached_property
     def _names(self) -> list[str]:

@@ -267,11 +267,16 @@ class PipelineBlueprint:
 
     def _whole_tables(self) -> Iterator[str]:
         tables = [name for name in self._intake.documents if is_table(Path(name))]
-        if tables and len(tables) == len(self._intake) and not self._job.settings.from_run:
-            yield (
-                f"{counted(len(tables), 'table')} read as one row each; for a row of each record, "
-                f"give {option('per_record')}"
-            )
+        settings = self._job.settings
+        if not tables or len(tables) < len(self._intake) or settings.from_run:
+            return
+        way_out = (
+            f"to make a row of each record, give {option('text_columns')} or {option('per_record')}"
+        )
+        for spec in (each for each in settings.stages or () if each.kind == "themes"):
+            if len(tables) == 1:
+                raise InputError(f"stage {spec.name}: all of {tables[0]} is one row; {way_out}")
+        yield f"each table is read whole, as a single row; {way_out}"
 
 
 def _assumption(stage: RowStage, outlook: Outlook) -> str:

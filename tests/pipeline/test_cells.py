@@ -77,6 +77,7 @@ def test_a_false_quote_is_sent_back_once_and_then_empties_its_cell(extract, prov
     )
     assert (row["cap"], row["cap_evidence"]) == ((5, "quoted") if mends else (None, "rejected"))
     assert (row["renews"], report.status) == (True, "complete")
+    assert any("rejected cell (a.txt)" in each for each in report.warnings) != mends
     assert ["cap: 5" in each.text for each in report.dropped] == ([] if mends else [True])
 
 

@@ -32,6 +32,9 @@ def test_a_short_run_prints_its_intervals_and_the_command_that_finishes_it(run, 
     assert short.returncode == 3, short.stderr
     assert "in all 200" in short.stdout and "sampling alone" in short.stdout
     assert "not checked" in short.stderr and "\nextract: " in short.stderr
+    assert " rows not checked, " in short.stderr
+    assert "--add-budget" in fanout("resume", "r1", "--budget", "1").stderr
+    assert "--add-budget" in run(*flags, "--budget", "1", "--run-id", "r1").stderr
     [finish] = [line for line in short.stderr.splitlines() if line.startswith("To finish it")]
     whole = fanout(*shlex.split(finish.partition(": ")[2])[1:])
     assert whole.returncode == 0 and "from all 200 rows" in whole.stdout
@@ -90,6 +93,8 @@ def test_the_built_in_model_reads_records_too(run, fanout):
     [
         (["tickets.csv", "--by", "spent"], "give --per-record"),
         (["tickets.csv", "--text-column", "bodyy"], "--text-column: there is no column 'bodyy'"),
+        (["tickets.csv", "--themes", "About?"], "all of tickets.csv is one row"),
+        (["tickets.csv", "--fields", "kind,size"], "--fields takes a file, not names"),
         (["empty.csv", "--per-record"], "no records"),
         (["--keep", "A complaint?"], "a pipeline needs rows"),
     ],
