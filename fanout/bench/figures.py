@@ -84,7 +84,7 @@ class Point:
     run: str
     workers: int
     concurrency: int
-    rate: float | None
+    rate: float | None = None
     seconds: float
     calls: int
     replies: int
@@ -96,11 +96,11 @@ class Point:
     output_tokens_per_second: float | None
     latency: Percentiles | None
     first_token: Percentiles | None
-    token_gap: Percentiles | None
+    token_gap: Percentiles | None = None
     stream_tokens_per_second: float | None
-    lateness: Percentiles | None
-    behind: bool
-    objectives: Attainment | None
+    lateness: Percentiles | None = None
+    behind: bool = False
+    objectives: Attainment | None = None
     input_tokens: int | None
     cached_tokens: int | None
     output_tokens: int | None

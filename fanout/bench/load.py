@@ -121,6 +121,11 @@ class Load:
             raise InputError("retries and continuations would add to --rate; drop them")
 
     @property
+    def grid(self) -> list[tuple[int, int]]:
+        """The workers and the concurrency of each level."""
+        return [(each.workers, each.concurrency) for each in self.levels]
+
+    @property
     def levels(self) -> list[Level]:
         """Lightest first. No more calls can be in flight than there are."""
         sizes: list[tuple[int, float | None]] = [(workers, None) for workers in self.workers]
