@@ -50,8 +50,10 @@ from fanout.run.corpus import Corpus
 from fanout.run.estimates import estimate, require_enough, require_few_waves
 from fanout.run.job import Job
 from fanout.run.planning import Planning
+from fanout.run.reuse import uncollected
 from fanout.run.run import Run
 from fanout.run.waves import Waves
+from fanout.views.next_steps import command
 from fanout.views.reading import read_report
 from fanout.views.report import Report
 from fanout.workers.values import from_data
@@ -169,6 +171,7 @@ class Driver:
                     accept_changes=True,
                     again=job,
                 )
+            _require_collected(journal, job)
             blueprint, estimated = await self._blueprint(job, corpus, listing)
             for earlier_run in blueprint.builds_on:
                 batches.require_none_open(journal, earlier_run)
@@ -313,6 +316,15 @@ class Driver:
             return job
         executor = await aside(self._held.enter_context, documents.cluster(job.pace.cluster))
         return replace(job, code=replace(job.code, executor=executor))
+
+
+def _require_collected(journal: Journal, job: Job) -> None:
+    if (name := uncollected(journal, job.settings)) is not None:
+        raise InputError(
+            f"run {name!r} of this pipeline has a batch out, so this run would pay for the same "
+            f"work again; first collect it with `{command(journal.path, 'resume', name)}`, "
+            f"or cancel it with `{command(journal.path, 'stop', name)}`"
+        )
 
 
 def _require_keys(job: Job) -> None:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from fanout.journal import Journal, SqlRow, calls, notes, tasks, texts
+from fanout.journal import Journal, SqlRow, batches, calls, notes, tasks, texts
 from fanout.journal.runs import answer_of, settings_of
 from fanout.records.answers import FinalAnswer
 from fanout.records.documents import Document
@@ -179,6 +179,19 @@ def earlier_run(journal: Journal, name: str, pipeline: str) -> SqlRow | None:
         " AND json_extract(settings, '$.follows') IS NULL ORDER BY id DESC LIMIT 1",
         pipeline,
     )
+
+
+def uncollected(journal: Journal, settings: Settings) -> str | None:
+    """A run with a batch out, which would be the job's `last` if it had been collected."""
+    if _LAST not in (settings.reuse, settings.changes_since) or journal.find(_LAST):
+        return None
+    last = earlier_run(journal, _LAST, settings.pipeline)
+    later = journal.rows(
+        "SELECT id, name FROM runs WHERE pipeline = ? AND id > ?"
+        " AND json_extract(settings, '$.follows') IS NULL ORDER BY id",
+        *(settings.pipeline, last["id"] if last else 0),
+    )
+    return next((name for id, name in list(later) if batches.still_open(journal, id)), None)
 
 
 def asked_otherwise(run: SqlRow, settings: Settings) -> list[str]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import shlex
 import shutil
 import sqlite3
 from collections import Counter
@@ -439,3 +440,27 @@ def test_a_crash_at_every_commit_and_request_repeats_no_line(
         assert report.cost.work == sum(c.cost for c in provider.calls if c.tier == "batch")
         assert rows(kept, "SELECT count(*) FROM calls WHERE state = 'sent'") == [(0,)]
     assert 15 < moment < 199
+
+
+@pytest.mark.parametrize("option", ["changes_since", "reuse"])
+@pytest.mark.parametrize("before", [0, 2])
+def test_last_is_refused_while_a_later_run_has_a_batch_out(
+    provider, batched, notes, fanout, option, before
+):
+    nightly = {option: "last", "pipeline": "nightly"}
+    if before:
+        batched.run_sync(GOAL, documents=notes(before), **nightly)
+    provider.hold_batches = True
+    out = batched.run_sync(GOAL, documents=notes(3), wait=False, **nightly)
+    with pytest.raises(InputError, match=f"run '{out.run}' .* has a batch out") as refusal:
+        batched.run_sync(GOAL, documents=notes(3), wait=False, **nightly)
+    assert sum(sizes(provider)) == 3
+    provider.batches[-1].finish()
+    provider.hold_batches = False
+    other = batched.run_sync(GOAL, documents=notes(1), **nightly | {"pipeline": "other"})
+    assert other.status == "complete"
+
+    collected = fanout(*shlex.split(str(refusal.value).split("`")[1])[1:])
+    assert collected.returncode == 0, collected.stderr
+    assert batched.run_sync(GOAL, documents=notes(3), **nightly).status == "complete"
+    assert sum(sizes(provider)) == 3 + 1
