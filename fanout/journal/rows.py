@@ -5,7 +5,7 @@ from __future__ import annotations
 import bisect
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple
 from typing import Any
 
@@ -57,6 +57,11 @@ def open_rows(journal: Journal, run: int, ranks: range, most: int, text: int) ->
     sql, among = f"SELECT length(input) FROM rows WHERE run = ? {where}", (ranks.start, ranks.stop)
     sizes = list(itertools.accumulate(size for (size,) in journal.rows(sql, run, *among, most)))
     return list(_rows(journal, where, run, *among, min(bisect.bisect(sizes, text) + 1, most)))
+
+
+def files_of(journal: Journal, run: int, ids: Iterable[str]) -> dict[str, str]:
+    sql = "SELECT id, file FROM rows WHERE run = ? AND id IN (SELECT value FROM json_each(?))"
+    return {row[0]: row[1] for row in journal.rows(sql, run, _dump(list(ids)))}
 
 
 def reasons(journal: Journal, run: int) -> set[str]:

@@ -85,7 +85,7 @@ class _Reader:
             excluded=self._ids(f"verdict != '{TRUSTED}'"),
             coverage=coverage_of(self._journal, run["id"]),
             provenance=self._provenance(),
-            citations=list(_citations(answer, Places(self._journal, run["id"]))),
+            citations=list(_citations(answer, Places(self._journal, run["id"], answer.citations))),
             claims=list(answer.claims),
             dropped_findings=sum(dropped for *_, dropped in sums),
             invented_citations=answer.invented,

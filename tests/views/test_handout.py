@@ -1,5 +1,6 @@
 """The answer as Markdown and as a Word file, read back by other programs."""
 
+import re
 import shutil
 import subprocess
 
@@ -8,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from fanout import InputError
+from fanout.stages import Answer
 from fanout.testing import Reply
 
 SAID = (
@@ -112,3 +114,26 @@ def test_another_format_or_no_answer_is_refused(written, notes, tmp_path):
     with pytest.raises(InputError, match="has no answer"):
         written("a.md", documents={"note-001.txt": notes(1)["note-000.txt"]})
     assert not list(tmp_path.glob("a.*"))
+
+
+@pytest.mark.parametrize("id_column", ["id", None])
+def test_a_record_is_a_row_of_its_own_table(coordinator, tmp_path, id_column):
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text(f"id,text\n{name}7,The liver of rat {name} grew.\n")
+    report = coordinator.run_sync(
+        "What harms the liver?",
+        documents=[tmp_path / "a.csv", tmp_path / "b.csv"],
+        stages=[Answer()],
+        text_columns="text",
+        id_column=id_column,
+    )
+    coordinator.export(report.run, answer=tmp_path / "a.docx", html=tmp_path / "a.html")
+    lines = [each.text for each in docx.Document(tmp_path / "a.docx").paragraphs]
+    sources = sorted(each[4:].replace(f"{tmp_path}/", "") for each in lines if each[:1] == "[")
+    page = (tmp_path / "a.html").read_text()
+    assert "from 2 rows" in page and not re.search(r"[0-9] files?<", page)
+    if id_column:
+        assert sources == ["a7, row 2 of a.csv", "b7, row 2 of b.csv"]
+        assert re.search(r"row 2 of [^<]*b\.csv", page)
+    else:
+        assert sources == ["a.csv#2, row 2", "b.csv#2, row 2"]

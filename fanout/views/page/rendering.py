@@ -57,7 +57,7 @@ def render(journal: Journal, run: SqlRow) -> Iterator[str]:
         script=script,
         report=report,
         money=functools.partial(_money, report.cost.unit),
-        place=Places(journal, run["id"]).of,
+        place=Places(journal, run["id"], answer.citations if answer else ()).of,
         # Settings and failures also hold addresses, which are not for whoever is sent the page.
         note=functools.partial(_note, _addresses(run)),
         started=datetime.fromtimestamp(run["started"], UTC),
