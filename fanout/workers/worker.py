@@ -15,7 +15,7 @@ from fanout.documents import split
 from fanout.host import open_portal
 from fanout.journal import codec
 from fanout.records import tokens
-from fanout.records.errors import ContextFull, Excluded, InputError, describe
+from fanout.records.errors import ContextFull, Excluded, describe
 from fanout.records.messages import ToolCall
 from fanout.records.plan import Check, Task
 from fanout.records.text import storable
@@ -135,14 +135,9 @@ class Worker:
                 _call=self._call,
                 _work=lambda: self._by_model(brief),
             )
-            try:
-                returned = await self._dispatch.host.call(self._function, task, context)
-            except InputError:  # it was refused a client or a call, and its verdict says why
-                raise
-            except Exception:
-                self._warn_if_unmetered()
-                raise
-        self._warn_if_unmetered()
+            returned = await self._dispatch.host.call(self._function, task, context)
+        if not self._caller.attempt.took_a_step:
+            self._caller.warn(_UNMETERED)
         result = as_result(returned, task.output_type, self._evidence.checked)
         if result.findings and self._briefing.settings.quotes:
             result = self._verified(brief, result)
@@ -151,10 +146,6 @@ class Worker:
         numbered = enumerate(result.findings, 1)
         findings = tuple(replace(each, id=f"{brief.prefix}.{n}") for n, each in numbered)
         return replace(result, findings=findings)
-
-    def _warn_if_unmetered(self) -> None:
-        if not self._caller.attempt.took_a_step:
-            self._caller.warn(_UNMETERED)
 
     async def _call(self, call: ToolCall) -> Observation:
         observation = await self._dispatch.call(self._caller.attempt, call)
