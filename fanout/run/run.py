@@ -34,6 +34,7 @@ from fanout.records.events import Events
 from fanout.records.plan import Task
 from fanout.records.settings import Role
 from fanout.records.tasks import TaskState
+from fanout.records.text import counted
 from fanout.run.funds import Funds
 from fanout.run.job import Job
 from fanout.run.retries import Retries
@@ -211,7 +212,7 @@ class Run:
                 owed.append(each)
                 results = each.results
         way, draw, said = None, self._draw, [str(error)] if error else []
-        account = None
+        account, code = None, self.job.code
         if owed or error is not None:
             needed = sum(each.money for each in owed)
             needed += sum(s.reserve(results) for s in self.job.stages if s.pending(self))
@@ -228,6 +229,7 @@ class Run:
                 ran_into=error.limit if error else None,
                 needed=needed,
                 account=account,
+                open_ended=bool(self.job.tools or code.worker or code.merge or code.functions),
             )
         log.note("finish", "", way and way._asdict())
         self.retries.end()
@@ -235,7 +237,15 @@ class Run:
         if status == "complete" and effects.in_doubt(log.journal, log.run):
             status = "waiting"
         failed = log.answer is None and account is None
+        if failed and not said:
+            said += self._first_failure()
         log.close("failed" if failed else status, "; ".join(said) or None)
+
+    def _first_failure(self) -> list[str]:
+        """The likely cause of a run's having no answer, when nothing stopped it."""
+        failed = [each for each in self.tasks.values() if each.verdict == Reason.FAILED]
+        others = f" (and {counted(len(failed) - 1, 'other')})" * (len(failed) > 1)
+        return [f"task {each.id}{others} failed: {each.note}" for each in failed[:1]]
 
     def _dispatch(self) -> Dispatch:
         job, gate, state = self.job, self.gate, None

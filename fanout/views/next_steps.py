@@ -170,14 +170,22 @@ class _Ended(_Steps):
         )
 
     def _raise_account(self, name: str) -> Iterator[NextStep]:
-        """By the account as it is now, which may have been raised or renewed since."""
+        """By the account as it is now, which may have been raised or renewed since.
+
+        Where the calls to come cannot be known, only the run's own budget bounds them.
+        """
         books, needed = accounts.read(self._journal, name), self._needed() or 0
+        way, budget = notes.way_to_finish(self._journal, self._run["id"]), self._run["budget"]
+        rest = (budget or 0) - self._amount(self._report.cost.total)
+        purpose = ""
+        if way is not None and way.open_ended and rest > needed:
+            needed, purpose = rest, " to cover the rest of the run's budget"
         needed += books.kept
         if books.remaining < needed:
-            budget = Unit.USD.exact(Unit.USD.round_up(books.spent + books.held + needed))
+            raised = Unit.USD.exact(Unit.USD.round_up(books.spent + books.held + needed))
             wait = books.renews and f"Wait until it renews on {books.renews} (UTC), or raise"
-            text = f"The account {name} has too little left. {wait or 'Raise'} it"
-            raising = command(self._journal.path, "account", name, flag("budget"), budget)
+            text = f"The account {name} has too little left. {wait or 'Raise'} it{purpose}"
+            raising = command(self._journal.path, "account", name, flag("budget"), raised)
             yield NextStep("raise", text, (raising,))
 
     def _rerun(self) -> Iterator[NextStep]:

@@ -3,7 +3,11 @@
 import asyncio
 from decimal import Decimal
 
+import pytest
+
+from fanout import Agent, Coordinator, tool
 from fanout.stages import Count, Extract, Keep, Map
+from fanout.testing import Reply
 
 SCHEMA = {"properties": {"urgent": {"type": "boolean"}}, "required": ["urgent"]}
 
@@ -80,3 +84,49 @@ def test_a_row_that_the_whole_account_could_not_pay_for_names_the_account(coordi
     [raising] = [step.commands[0].split() for step in report.next_steps if step.kind == "raise"]
     coordinator.account("team", budget=raising[raising.index("--budget") + 1])
     assert coordinator.resume_sync(report.run).status == "complete"
+
+
+async def growing(_, ctx):
+    """Each of its calls is far larger than the task suggests."""
+    for turn in range(1, 4):
+        messages = [{"role": "user", "content": "Look up the price. " * 500 * turn}]
+        reply = await ctx.openai().chat.completions.create(model="test", messages=messages)
+    return reply.choices[0].message.content
+
+
+async def labelling(row, ctx):
+    return {"said": await growing(row, ctx)}
+
+
+@tool(effect="read")
+def price(page: int) -> str:
+    """A page of the price list."""
+    return f"Page {page}. " + "A cell costs 2 euros. " * 300
+
+
+@pytest.mark.parametrize("reasoning", [True, False])
+@pytest.mark.parametrize("kind", ["agent", "tools", "worker", "merge", "map", "files", "rows"])
+def test_the_raise_that_is_printed_finishes_the_run(provider, model_for, notes, kind, reasoning):
+    def paging(call):
+        turn = len(provider.calls)
+        return Reply(tools=[("price", {"page": turn})]) if call.tools and turn < 7 else None
+
+    provider.script = paging
+    starter, documents, code = {
+        "agent": (Agent, {}, {}),
+        "tools": (Agent, {}, {"tools": [price]}),
+        "worker": (Agent, {}, {"worker": growing}),
+        "merge": (Coordinator, {"documents": notes(2)}, {"merge": growing}),
+        "map": (Coordinator, {"documents": tickets(3)}, {"stages": [Map(labelling)]}),
+        "files": (Coordinator, {"documents": notes(12)}, {}),
+        "rows": (Coordinator, {"documents": tickets(30), "stages": [Extract(SCHEMA)]}, {}),
+    }[kind]
+    books, runner = Coordinator(), starter(model_for(provider, reasoning=reasoning), budget="2")
+    books.account("team", budget="0.00004", per="month")
+    report = runner.run_sync("Which lasts longest?", account="team", **documents, **code)
+    [raising] = [step.commands[0].split() for step in report.next_steps if step.kind == "raise"]
+    raised = Decimal(raising[raising.index("--budget") + 1])
+    assert raised <= (Decimal("2.1") if code else 1)
+    books.account("team", budget=raised)
+    report = runner.resume_sync(report.run, **code)
+    assert (report.status, report.cost.total) == ("complete", provider.bill)

@@ -278,6 +278,20 @@ def test_a_function_that_meters_nothing_is_warned_of_once(coordinator):
     assert coordinator.run_sync(GOAL, tasks=tasks, worker=hello).warnings == []
 
 
+@pytest.mark.parametrize("took_a_client", [True, False])
+def test_a_function_that_crashes_is_known_by_its_error(agent, coordinator, took_a_client):
+    async def worker(task, ctx):
+        if took_a_client:
+            ctx.openai()
+        raise ValueError("Use another API.")
+
+    report = agent.run_sync(GOAL, worker=worker)
+    assert (report.status, report.warnings) == ("failed", [])
+    assert report.error == "task agent failed: it raised ValueError: Use another API."
+    report = coordinator.run_sync(GOAL, tasks=[Task(n, "Do it.") for n in "abc"], worker=worker)
+    assert report.error.startswith("task a (and 2 others) failed: it raised ValueError")
+
+
 def test_a_field_that_only_some_host_knows_is_held_for_too(agent, provider):
     async def worker(task, ctx):
         return await chat(ctx, extra_body={"chat_template": "9" * 20_000})
