@@ -53,7 +53,7 @@ class WayToFinish(NamedTuple):
     ran_into: Limit | None = None
     needed: int | None = None
     account: str | None = None
-    open_ended: bool = False  # code or tools decide its calls, so `needed` is only a guess
+    open_ended: bool = False  # code, tools or a planner decide its calls; `needed` is a guess
 
 
 PUT = Write(1, "INSERT OR REPLACE INTO notes VALUES {rows}")

@@ -37,6 +37,7 @@ from fanout.records.tasks import TaskState
 from fanout.records.text import counted
 from fanout.run.funds import Funds
 from fanout.run.job import Job
+from fanout.run.planning import Planning
 from fanout.run.retries import Retries
 from fanout.run.scheduler import Scheduler
 from fanout.run.stage import Named, Results, Stage
@@ -212,7 +213,7 @@ class Run:
                 owed.append(each)
                 results = each.results
         way, draw, said = None, self._draw, [str(error)] if error else []
-        account, code = None, self.job.code
+        account = None
         if owed or error is not None:
             needed = sum(each.money for each in owed)
             needed += sum(s.reserve(results) for s in self.job.stages if s.pending(self))
@@ -229,7 +230,7 @@ class Run:
                 ran_into=error.limit if error else None,
                 needed=needed,
                 account=account,
-                open_ended=bool(self.job.tools or code.worker or code.merge or code.functions),
+                open_ended=self._is_open_ended(),
             )
         log.note("finish", "", way and way._asdict())
         self.retries.end()
@@ -240,6 +241,11 @@ class Run:
         if failed and not said:
             said += self._first_failure()
         log.close("failed" if failed else status, "; ".join(said) or None)
+
+    def _is_open_ended(self) -> bool:
+        job, code = self.job, self.job.code
+        plans = any(isinstance(stage, Planning) and stage.pending(self) for stage in job.stages)
+        return plans or bool(job.tools or code.worker or code.merge or code.functions)
 
     def _first_failure(self) -> list[str]:
         """The likely cause of a run's having no answer, when nothing stopped it."""

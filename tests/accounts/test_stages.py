@@ -105,7 +105,9 @@ def price(page: int) -> str:
 
 
 @pytest.mark.parametrize("reasoning", [True, False])
-@pytest.mark.parametrize("kind", ["agent", "tools", "worker", "merge", "map", "files", "rows"])
+@pytest.mark.parametrize(
+    "kind", ["agent", "tools", "worker", "merge", "map", "rounds", "files", "rows"]
+)
 def test_the_raise_that_is_printed_finishes_the_run(provider, model_for, notes, kind, reasoning):
     def paging(call):
         turn = len(provider.calls)
@@ -118,6 +120,7 @@ def test_the_raise_that_is_printed_finishes_the_run(provider, model_for, notes, 
         "worker": (Agent, {}, {"worker": growing}),
         "merge": (Coordinator, {"documents": notes(2)}, {"merge": growing}),
         "map": (Coordinator, {"documents": tickets(3)}, {"stages": [Map(labelling)]}),
+        "rounds": (Coordinator, {"strategy": "react", "rounds": 3}, {}),
         "files": (Coordinator, {"documents": notes(12)}, {}),
         "rows": (Coordinator, {"documents": tickets(30), "stages": [Extract(SCHEMA)]}, {}),
     }[kind]
@@ -126,7 +129,7 @@ def test_the_raise_that_is_printed_finishes_the_run(provider, model_for, notes, 
     report = runner.run_sync("Which lasts longest?", account="team", **documents, **code)
     [raising] = [step.commands[0].split() for step in report.next_steps if step.kind == "raise"]
     raised = Decimal(raising[raising.index("--budget") + 1])
-    assert raised <= (Decimal("2.1") if code else 1)
+    assert raised <= (Decimal("2.1") if code or kind == "rounds" else 1)
     books.account("team", budget=raised)
     report = runner.resume_sync(report.run, **code)
     assert (report.status, report.cost.total) == ("complete", provider.bill)
