@@ -57,7 +57,7 @@ def say_standing(args: argparse.Namespace, run: str, lead: str) -> None:
             told = _standing(args, journal, journal.run(run))
     finally:
         CANCELLED.reset(waits)
-    first, *rest = told or [f"To see how to carry on: {command(args, 'show', run)}"]
+    first, *rest = told or [f"To carry on: {command(args, 'resume', run)}"]
     say("\n".join([line(f"{lead} {first}"), *rest]))
 
 

@@ -92,7 +92,9 @@ def read(endpoint: Endpoint, path: str, content: bytes) -> Foreign:
         raise InputError("it has no list of messages")
     same = {name: value for name, value in fields.items() if name not in _INCIDENTAL}
     # Hosts have fields of their own that end up in the prompt, so every one is counted.
-    fixed = {name: value for name, value in same.items() if name != of_turns}
+    # Options of the cache do not, and may differ in each call of one history.
+    apart = (of_turns, "prompt_cache_options")
+    fixed = {name: value for name, value in same.items() if name not in apart}
     return Foreign(
         Verbatim(api, fields, digest(api, json.dumps(same, sort_keys=True))),
         tuple(Message(_role(turn), "".join(_words(turn))) for turn in turns),
