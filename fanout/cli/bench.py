@@ -134,7 +134,8 @@ def _load(args: argparse.Namespace) -> Load:
 @contextlib.contextmanager
 def _sweep(args: argparse.Namespace) -> Iterator[Sweep]:
     from budgets import Budget
-    from fanout.bench import Sweep, local_provider, read_prompts
+    from fanout.bench import Sweep, local_provider
+    from fanout.bench.prompts import read_prompts
     from fanout.coordinator.inputs import budget_of
 
     load = _load(args)
@@ -230,7 +231,7 @@ def _cells(point: Point, sweep: Sweep) -> dict[str, str]:
 
 
 def _findings(points: Sequence[Point]) -> Iterator[str]:
-    from fanout.bench import best_of, knee_of
+    from fanout.bench.figures import best_of, knee_of
 
     for point in points:
         if point.objectives and not point.objectives.met:

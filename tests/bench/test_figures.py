@@ -10,8 +10,8 @@ import trio.testing
 from pytest import approx
 
 from budgets import Usage
-from fanout.bench import Arrivals, Load, Objectives, best_of, knee_of
-from fanout.bench.figures import point_of
+from fanout.bench import Arrivals, Load, Objectives
+from fanout.bench.figures import best_of, knee_of, point_of
 from fanout.bench.prompts import Prompt
 from fanout.bench.timing import Stopwatch
 from fanout.bench.traffic import Traffic
